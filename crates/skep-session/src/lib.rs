@@ -1,0 +1,1 @@
+//! Runs a script: settings, DDL, and each statement's plan and commit.
