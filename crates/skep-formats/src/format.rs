@@ -1,0 +1,173 @@
+//! The formats, and the choice of one from Hive's description of a table.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_stream::try_stream;
+use serde::{Deserialize, Serialize};
+use skep_types::Column;
+
+use crate::classes::simple_name;
+use crate::parquet::Parquet;
+use crate::rows::RowFormat;
+use crate::text::Text;
+use crate::{
+    Classes, Compression, Error, FileWriter, Footer, ReadRequest, Result, RowStream, SourceFile,
+    WriteOptions,
+};
+
+/// The SerDe's properties, with the table's own laid over them, as in Hive.
+pub type Properties = BTreeMap<String, String>;
+
+/// The settings of a session that formats honour. They are given as properties, below the table's.
+pub const SETTINGS: &[&str] = &[
+    "hive.lazysimple.extended_boolean_literal",
+    "hive.parquet.date.proleptic.gregorian",
+    "hive.parquet.date.proleptic.gregorian.default",
+    "hive.parquet.timestamp.legacy.conversion.enabled",
+    "hive.parquet.timestamp.time.unit",
+    "hive.parquet.write.int64.timestamp",
+    "parquet.block.size",
+    "parquet.column.index.access",
+    "parquet.compression",
+    "parquet.enable.dictionary",
+    "textinputformat.record.delimiter",
+];
+
+/// How the files of a table or partition are encoded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Format {
+    Text(Text),
+    Parquet(Parquet),
+}
+
+impl Format {
+    /// Fails for classes that skep does not know and for properties that it cannot honour.
+    pub fn new(classes: Classes, properties: &Properties) -> Result<Self> {
+        let rows = || RowFormat::new(classes.serde, properties);
+        match (simple_name(classes.input_format), simple_name(classes.serde)) {
+            ("TextInputFormat", _) => Ok(Self::Text(Text::new(rows()?, properties)?)),
+            ("MapredParquetInputFormat" | "DeprecatedParquetInputFormat", "ParquetHiveSerDe") => {
+                Ok(Self::Parquet(Parquet::new(properties)?))
+            }
+            _ => Err(Error::Definition(format!(
+                "skep does not support the input format {} with the SerDe {}",
+                classes.input_format, classes.serde
+            ))),
+        }
+    }
+
+    /// The format's name in `STORED AS`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Text(_) => "TEXTFILE",
+            Self::Parquet(_) => "PARQUET",
+        }
+    }
+
+    /// The data columns of a table that is declared with these. Some SerDes impose their own
+    /// types, and some refuse certain ones.
+    pub fn columns(&self, declared: &[Column]) -> Result<Vec<Column>> {
+        match self {
+            Self::Text(text) => text.rows.columns(declared),
+            Self::Parquet(_) => Ok(declared.to_vec()),
+        }
+    }
+
+    /// Whether ranges of this file can be read apart, at a cost in proportion to their lengths.
+    pub fn can_split(&self, file_name: &str) -> bool {
+        match self {
+            Self::Text(text) => text.can_split(file_name),
+            Self::Parquet(_) => true,
+        }
+    }
+
+    /// About how many bytes of rows one byte of this file holds.
+    pub fn expansion(&self, file_name: &str) -> u64 {
+        match self {
+            Self::Text(_) => Compression::of_file(file_name).map_or(1, Compression::expansion),
+            Self::Parquet(_) => 4,
+        }
+    }
+
+    pub fn has_footer(&self) -> bool {
+        matches!(self, Self::Parquet(_))
+    }
+
+    /// The file's footer, if the format has one. An empty file has none, and no rows.
+    pub async fn footer(&self, file: &SourceFile) -> Result<Option<Arc<dyn Footer>>> {
+        let footer = match self {
+            Self::Parquet(parquet) if file.size > 0 => parquet.footer(file).await,
+            _ => return Ok(None),
+        };
+        footer.map(Some).map_err(|error| file.blame(error))
+    }
+
+    /// The rows that belong to a range of the file. Ranges that cover a file without overlap
+    /// give each of its rows once. Errors name the file.
+    pub fn read(
+        &self,
+        file: SourceFile,
+        range: Range<u64>,
+        request: Arc<ReadRequest>,
+    ) -> RowStream {
+        match self {
+            Self::Text(text) => file.blamed(text.clone().read(file.clone(), range, request)),
+            Self::Parquet(_) => self.clone().read_blocks(file, range, request),
+        }
+    }
+
+    fn read_blocks(
+        self,
+        file: SourceFile,
+        range: Range<u64>,
+        request: Arc<ReadRequest>,
+    ) -> RowStream {
+        Box::pin(try_stream! {
+            let Some(footer) = self.footer(&file).await? else { return };
+            for (index, block) in footer.blocks().iter().enumerate() {
+                if range.contains(&block.offset) {
+                    for await rows in Arc::clone(&footer).read(index, Arc::clone(&request)) {
+                        yield rows?;
+                    }
+                }
+            }
+        })
+    }
+
+    /// Starts a file of these columns. Fails if the format is only read, or cannot hold them.
+    pub fn writer(
+        &self,
+        columns: &[Column],
+        options: &WriteOptions,
+    ) -> Result<Box<dyn FileWriter>> {
+        match self {
+            Self::Text(text) => text.writer(columns, options),
+            Self::Parquet(parquet) => parquet.writer(columns, options),
+        }
+    }
+
+    /// What the name of a written file must end with, such as `.gz`. Usually nothing.
+    pub fn extension(&self, options: &WriteOptions) -> &'static str {
+        match self {
+            Self::Text(_) => options.compression.map_or("", Compression::extension),
+            Self::Parquet(_) => "",
+        }
+    }
+}
+
+/// A property that Java reads with `Boolean.parseBoolean`.
+pub(crate) fn flag(properties: &Properties, key: &str) -> bool {
+    properties.get(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+/// A property that must be a number, if it is there.
+pub(crate) fn number(properties: &Properties, key: &str) -> Result<Option<u64>> {
+    let parse = |value: &String| {
+        value.trim().parse().map_err(|_| {
+            Error::Definition(format!("the property {key} must be a whole number, not '{value}'"))
+        })
+    };
+    properties.get(key).map(parse).transpose()
+}

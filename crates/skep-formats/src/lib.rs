@@ -1,0 +1,25 @@
+//! Hive's files as Arrow batches and back.
+//!
+//! A [`Format`] is made from the class names and properties that describe a table's storage. It
+//! reads any byte range of a file as columns of the table's types ([`Format::read`]), and encodes
+//! batches as the bytes of a new file ([`Format::writer`]).
+
+mod adapt;
+mod calendar;
+mod classes;
+mod compression;
+mod error;
+mod format;
+mod input;
+mod parquet;
+mod read;
+mod rows;
+mod text;
+mod write;
+
+pub use classes::Classes;
+pub use compression::Compression;
+pub use error::{Error, Result};
+pub use format::{Format, Properties, SETTINGS};
+pub use read::{Block, Bounds, Footer, Malformed, ReadRequest, RowStream, Rows, SourceFile};
+pub use write::{FileWriter, WriteOptions};

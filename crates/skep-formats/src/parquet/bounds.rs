@@ -1,0 +1,82 @@
+//! Row groups' statistics, as values of the table's types.
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt64Array, new_null_array};
+use arrow::compute::nullif;
+use arrow::datatypes::{DataType, Date32Type};
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::basic::Type as Physical;
+use skep_types::HiveType;
+
+use super::footer::ParquetFooter;
+use super::import::hive_type;
+use crate::calendar::FIRST_GREGORIAN_DAY;
+use crate::{Bounds, ReadRequest};
+
+impl ParquetFooter {
+    pub(super) fn column_bounds(&self, request: &ReadRequest, index: usize) -> Option<Bounds> {
+        let column = request.columns.get(index)?;
+        let Some((_, leaf)) = self.locate(request, index) else {
+            let unknown = new_null_array(&column.ty.arrow(), self.blocks.len());
+            let null_counts = UInt64Array::from_iter_values(self.blocks.iter().map(|b| b.rows));
+            return Some(Bounds { min: unknown.clone(), max: unknown, null_counts, exact: false });
+        };
+        let name = self.schema.get_column_root(leaf).name();
+        let field = self.metadata.schema().field_with_name(name).ok()?;
+        if !keeps_order(field.data_type(), &column.ty) {
+            return None;
+        }
+        let converter =
+            StatisticsConverter::from_column_index(leaf, field, self.metadata.parquet_schema())
+                .ok()?
+                .with_missing_null_counts_as_zero(false);
+        let groups =
+            || self.row_groups.iter().map(|&group| self.metadata.metadata().row_group(group));
+        let (min, max) =
+            (converter.row_group_mins(groups()).ok()?, converter.row_group_maxes(groups()).ok()?);
+
+        // Old writers compared bytes as signed, and the hybrid calendar folds two days into one.
+        let physical = self.schema.column(leaf).physical_type();
+        let is_bytes = matches!(physical, Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY);
+        let dates = min.as_primitive_opt::<Date32Type>().filter(|_| self.conventions.hybrid_dates);
+        let unusable = groups().enumerate().map(|(block, group)| {
+            let statistics = group.column(leaf).statistics();
+            (is_bytes && statistics.is_some_and(|statistics| statistics.is_min_max_deprecated()))
+                || dates.is_some_and(|dates| dates.value(block) < FIRST_GREGORIAN_DAY)
+        });
+        let unusable = BooleanArray::from(unusable.collect::<Vec<_>>());
+        let convert = |values: &ArrayRef| {
+            self.convert(&nullif(values, &unusable).ok()?, leaf, column, request).ok()
+        };
+        let (table_min, table_max) = (convert(&min)?, convert(&max)?);
+        // A timestamp out of range is read as NULL, which the file's counts do not know of.
+        let is_timestamp = column.ty == HiveType::Timestamp;
+        let null_counts =
+            match is_timestamp && (table_min.null_count() > 0 || table_max.null_count() > 0) {
+                true => UInt64Array::new_null(self.blocks.len()),
+                false => converter.row_group_null_counts(groups()).ok()?,
+            };
+        let exact = column.ty != HiveType::String;
+        Some(Bounds { min: table_min, max: table_max, null_counts, exact })
+    }
+}
+
+/// Whether every stored value converts, and no two change places. Floating-point statistics leave
+/// out NaN, and so bound nothing.
+fn keeps_order(stored: &DataType, wanted: &HiveType) -> bool {
+    let Ok(ty) = hive_type(stored) else { return false };
+    if stored.is_unsigned_integer() || matches!(stored, DataType::Decimal256(..)) {
+        return false;
+    }
+    match (&ty, wanted) {
+        (HiveType::Decimal { precision, scale }, HiveType::Decimal { precision: p, scale: s }) => {
+            s >= scale && p.saturating_sub(*s) >= precision.saturating_sub(*scale)
+        }
+        _ if ty.is_integral() && wanted.is_integral() => {
+            ty.arrow().primitive_width() <= wanted.arrow().primitive_width()
+        }
+        (HiveType::Boolean | HiveType::String | HiveType::Date | HiveType::Timestamp, _) => {
+            ty == *wanted
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,53 @@
+//! From batches to records.
+
+use arrow::array::RecordBatch;
+use skep_types::{Column, Zone};
+
+use super::values::Values;
+use super::{RowFormat, Syntax, json};
+use crate::write::check_layouts;
+use crate::{Error, Result};
+
+pub(crate) struct RowEncoder {
+    format: RowFormat,
+    columns: Vec<Column>,
+    zone: Zone,
+}
+
+impl RowEncoder {
+    pub fn new(format: &RowFormat, columns: &[Column], zone: Zone) -> Result<Self> {
+        if matches!(format.syntax, Syntax::Pattern(_)) {
+            return Err(Error::Definition("a table with RegexSerDe can only be read".into()));
+        }
+        format.columns(columns)?;
+        Ok(Self { format: format.clone(), columns: columns.to_vec(), zone })
+    }
+
+    /// Hands each row's record to `emit`.
+    pub fn encode(
+        &self,
+        batch: &RecordBatch,
+        mut emit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        check_layouts(batch, &self.columns)?;
+        let columns = self.columns.iter().zip(batch.columns()).map(|(column, array)| {
+            Ok((column.name.as_str(), Values::new(array, &column.ty, self.zone)?))
+        });
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let mut record = Vec::new();
+        for row in 0..batch.num_rows() {
+            record.clear();
+            match &self.format.syntax {
+                Syntax::Delimited(delimited) => delimited.write_row(&columns, row, &mut record),
+                Syntax::Csv(csv) => csv.write_row(&columns, row, &mut record),
+                Syntax::Json(_) => json::write_object(&columns, row, &mut record),
+                Syntax::Pattern(_) => {}
+            }
+            match &self.format.charset {
+                Some(charset) => emit(&charset.encode(&record)?)?,
+                None => emit(&record)?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! A Hive table as plan operators: scans and writers.
+
+mod counters;
+
+pub use counters::{CounterValues, Counters};
