@@ -1,0 +1,54 @@
+//! Shows a place in a script to its author.
+
+use std::fmt;
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::Span;
+
+/// How many characters of a long line are shown on each side of the place.
+const CONTEXT: usize = 60;
+
+/// A place in a text. It displays as two lines: the text's line, and a caret under the place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Excerpt {
+    /// Counted from 1.
+    pub line: usize,
+    /// In characters, counted from 1.
+    pub column: usize,
+    before: String,
+    after: String,
+}
+
+impl Excerpt {
+    /// The place where `span` starts in `text`.
+    pub fn new(text: &str, span: Span) -> Self {
+        let (head, tail) = text.split_at(text.floor_char_boundary(span.start));
+        let line_start = head.rfind('\n').map_or(0, |at| at + 1);
+        let before = head[line_start..].trim_start_matches('\u{feff}');
+        let after = tail.lines().next().unwrap_or_default();
+        Self {
+            line: head.matches('\n').count() + 1,
+            column: before.chars().count() + 1,
+            before: match before.char_indices().nth_back(CONTEXT - 1) {
+                Some((cut, _)) if cut > 0 => format!("...{}", printable(&before[cut..])),
+                _ => printable(before),
+            },
+            after: match after.char_indices().nth(CONTEXT) {
+                Some((cut, _)) => format!("{}...", printable(&after[..cut])),
+                None => printable(after),
+            },
+        }
+    }
+}
+
+/// Tabs and other control characters become spaces, whose width no terminal disputes.
+fn printable(text: &str) -> String {
+    text.replace('\t', "    ").replace(char::is_control, " ")
+}
+
+impl fmt::Display for Excerpt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}\n{}^", self.before, self.after, " ".repeat(self.before.width()))
+    }
+}
