@@ -1,0 +1,133 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use object_store::memory::InMemory;
+use uuid::Uuid;
+
+use crate::files::TrashFolder;
+use crate::folder::Folder;
+use crate::ledger::Ledger;
+use crate::log::Log;
+use crate::manifests::Manifests;
+use crate::{Location, Result, Snapshot, Stores};
+
+const DEFAULT_RETENTION: TimeDelta = TimeDelta::days(3);
+const MAX_RETENTION: TimeDelta = TimeDelta::days(36_500);
+
+/// Hidden from Hive by its underscore, and no table's directory can have a dot in its name.
+pub(crate) fn system_root(warehouse: &Location) -> Location {
+    warehouse.child("_skep.d")
+}
+
+/// A folder for skep's own files in a warehouse.
+pub fn system_folder(warehouse: &Location, name: &str) -> Location {
+    system_root(warehouse).child(name)
+}
+
+/// A warehouse's catalog, with one session's temporary tables. Clones share both.
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    pub(crate) shared: Arc<Ledger>,
+    pub(crate) private: Arc<Ledger>,
+    pub(crate) retention: TimeDelta,
+    pub(crate) session_start: DateTime<Utc>,
+}
+
+impl Catalog {
+    /// Makes no request. A warehouse comes into being with its first commit.
+    pub fn new(stores: Arc<Stores>, warehouse: Location) -> Self {
+        let location = system_folder(&warehouse, "catalog");
+        let folder = Folder { stores: stores.clone(), location, warehouse: warehouse.clone() };
+        let shared = Ledger {
+            stores,
+            manifests: Manifests::new(folder.child("manifests")),
+            log: Arc::new(Log::new(folder)),
+            trash: TrashFolder {
+                location: system_folder(&warehouse, "trash"),
+                warehouse: warehouse.clone(),
+            },
+            staging: system_folder(&warehouse, "staging"),
+            temporary: None,
+            rehearsed: None,
+            turn: Arc::default(),
+        };
+        Self {
+            private: Arc::new(private_ledger(&shared)),
+            shared: Arc::new(shared),
+            retention: DEFAULT_RETENTION,
+            session_start: Utc::now(),
+        }
+    }
+
+    /// The same catalog and caches, with temporary tables of its own.
+    pub fn session(&self) -> Self {
+        let private = Arc::new(private_ledger(&self.shared));
+        Self { private, session_start: Utc::now(), ..self.clone() }
+    }
+
+    /// A copy whose commits apply only in memory, and whose tables have no files.
+    pub fn rehearsal(&self) -> Self {
+        let (shared, private) = (self.shared.rehearsal(), self.private.rehearsal());
+        Self { shared: Arc::new(shared), private: Arc::new(private), ..self.clone() }
+    }
+
+    pub fn is_rehearsal(&self) -> bool {
+        self.shared.is_rehearsal()
+    }
+
+    /// For how long what this catalog's commits remove can be brought back.
+    pub fn with_trash_retention(self, retention: Duration) -> Self {
+        let retention = TimeDelta::from_std(retention).unwrap_or(MAX_RETENTION).min(MAX_RETENTION);
+        Self { retention, ..self }
+    }
+
+    pub fn warehouse(&self) -> &Location {
+        &self.shared.trash.warehouse
+    }
+
+    pub fn stores(&self) -> &Arc<Stores> {
+        &self.shared.stores
+    }
+
+    pub fn system_folder(&self, name: &str) -> Location {
+        system_folder(self.warehouse(), name)
+    }
+
+    /// The catalog as of the snapshot's first use.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::new(self.clone())
+    }
+
+    /// Deletes the files of the session's temporary tables.
+    pub async fn close(&self) -> Result<()> {
+        let used = !self.is_rehearsal() && self.private.head().await?.version > 0;
+        match self.private.trash.location.parent().filter(|_| used) {
+            Some(folder) => self.stores().delete_tree(&folder).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Finishes the writes that crashes left, and collects garbage if that is due. Commits do this
+    /// too, so it is needed only where there may be none for a long time.
+    pub async fn maintain(&self) -> Result<()> {
+        self.shared.maintain(Utc::now()).await
+    }
+}
+
+/// A ledger whose log is in memory, and whose files are in a folder of their own.
+fn private_ledger(shared: &Ledger) -> Ledger {
+    let warehouse = shared.trash.warehouse.clone();
+    let home = system_folder(&warehouse, "temporary").child(&Uuid::now_v7().simple().to_string());
+    let location = Location::bucket_root("session");
+    let memory = Stores::default().with_bucket("session", Arc::new(InMemory::new()));
+    let folder = Folder { stores: Arc::new(memory), location, warehouse: warehouse.clone() };
+    Ledger {
+        manifests: Manifests::new(folder.child("manifests")),
+        log: Arc::new(Log::new(folder)),
+        trash: TrashFolder { location: home.child("trash"), warehouse },
+        temporary: Some(home.child("tables")),
+        turn: Arc::default(),
+        ..shared.clone()
+    }
+}

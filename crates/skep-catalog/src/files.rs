@@ -1,0 +1,112 @@
+//! A table's files: planning their moves, making them, and listing and reading beside them.
+//!
+//! A commit records its [`Moves`] as an [`UnfinishedWrite`], and only then are files touched.
+//! Anybody may finish a write, any number of times. That is safe because a name is never used
+//! again while the trash remembers it: a late copy or delete can only repeat itself.
+
+mod finish;
+mod listing;
+pub(crate) mod naming;
+mod plan;
+mod source;
+mod trash_folder;
+
+use chrono::{DateTime, Utc};
+use object_store::ObjectMeta;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use listing::{listing_digest, under};
+pub(crate) use plan::{Listings, Plan, Scope};
+pub use source::FileSource;
+pub(crate) use trash_folder::{Removal, TrashFolder};
+
+use crate::Location;
+use crate::manifests::ManifestId;
+
+/// A file as a listing saw it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct DataFile {
+    pub location: Location,
+    pub size: u64,
+    pub modified: DateTime<Utc>,
+    /// Tells the file from a later one that another tool gave the same name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) tag: Option<String>,
+    /// Where a committed file is until its write has been finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) staged: Option<Location>,
+}
+
+impl DataFile {
+    pub(crate) fn listed(store: &Location, meta: ObjectMeta) -> Self {
+        Self {
+            location: store.with_path(meta.location),
+            size: meta.size,
+            modified: meta.last_modified,
+            tag: meta.e_tag,
+            staged: None,
+        }
+    }
+
+    /// Whether Hive passes the file over when it reads `directory`.
+    pub fn is_hidden_in(&self, directory: &Location) -> bool {
+        let relative = directory.relative(&self.location).unwrap_or_default();
+        relative.split('/').any(|name| name.starts_with(['_', '.']))
+    }
+
+    /// Whether `other`, listed under the same name, is this file. A copied warehouse keeps sizes
+    /// but not tags, so a tag counts only against a file that another tool could have replaced.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        let ours = naming::is_ours(self.location.name());
+        self.size == other.size && (ours || self.tag == other.tag)
+    }
+}
+
+/// A committed write, as the log's entries carry it until it is finished.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct UnfinishedWrite {
+    /// Its version is the one that committed the write.
+    pub removal: Removal,
+    pub time: DateTime<Utc>,
+    /// A few folders that between them hold every file that it touches.
+    pub roots: Vec<Location>,
+    pub moves: ManifestId,
+}
+
+impl UnfinishedWrite {
+    pub fn version(&self) -> u64 {
+        self.removal.version
+    }
+
+    pub fn touches(&self, location: &Location) -> bool {
+        self.roots.iter().any(|root| root.overlaps(location))
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Moves {
+    pub added: Vec<Added>,
+    pub removed: Vec<Removed>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Added {
+    pub location: Location,
+    pub source: Location,
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Removed {
+    pub file: DataFile,
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fate {
+    Trashed,
+    Purged,
+    /// It is the source of the file added there.
+    Moved(Location),
+}

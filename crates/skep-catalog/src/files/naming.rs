@@ -1,0 +1,49 @@
+//! Hive's names for a file whose own name is taken: `000000_0_copy_1`, `log_copy_2.txt`.
+
+const COPY: &str = "_copy_";
+
+/// A name's stem and extension, without any `_copy_N` between them.
+fn split(name: &str) -> (&str, &str) {
+    let (stem, extension) = name.split_at(name.find('.').unwrap_or(name.len()));
+    match stem.rsplit_once(COPY) {
+        Some((original, number)) if number.parse::<u64>().is_ok() => (original, extension),
+        _ => (stem, extension),
+    }
+}
+
+pub(crate) fn original_name(name: &str) -> String {
+    let (stem, extension) = split(name);
+    format!("{stem}{extension}")
+}
+
+pub(crate) fn copy_name(name: &str, number: u64) -> String {
+    let (stem, extension) = split(name);
+    format!("{stem}{COPY}{number}{extension}")
+}
+
+/// Whether the name is of the kind that an INSERT gives.
+pub(crate) fn is_ours(name: &str) -> bool {
+    split(name).0.strip_suffix("_0").is_some_and(|task| task.parse::<u32>().is_ok())
+}
+
+/// 128-bit FNV-1a, with its halves mixed. Stored names and sums depend on it.
+pub(crate) fn stable_hash(text: &str) -> u128 {
+    const PRIME: u128 = 0x0000_0000_0100_0000_0000_0000_0000_013b;
+    const OFFSET: u128 = 0x6c62_272e_07bb_0142_62b8_2175_6295_c58d;
+    let hash =
+        text.bytes().fold(OFFSET, |hash, byte| (hash ^ u128::from(byte)).wrapping_mul(PRIME));
+    let hash = (hash ^ (hash >> 64)).wrapping_mul(OFFSET);
+    hash ^ (hash >> 64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_keeps_its_extension_and_has_one_number() {
+        assert_eq!(copy_name("000001_0", 1), "000001_0_copy_1");
+        assert_eq!(copy_name("000001_0_copy_1.gz", 2), "000001_0_copy_2.gz");
+        assert_eq!(original_name("log_copy_12.txt.gz"), "log.txt.gz");
+    }
+}
