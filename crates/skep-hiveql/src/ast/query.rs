@@ -1,9 +1,12 @@
 //! Queries.
 
+use recursive::recursive;
+use skep_types::HiveType;
+
 use super::{Expr, Ident, Properties, RowFormat, Span, TableName, Window};
 
 /// A query. `FROM t SELECT ..` is the same as `SELECT .. FROM t`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Query {
     pub with: Vec<Cte>,
     pub body: QueryBody,
@@ -119,7 +122,7 @@ pub struct Transform {
     pub record_writer: Option<String>,
     pub command: String,
     /// The columns after `AS`, with their types if given. Empty without `AS`.
-    pub columns: Vec<(Ident, Option<skep_types::HiveType>)>,
+    pub columns: Vec<(Ident, Option<HiveType>)>,
     pub output_format: Option<RowFormat>,
     pub record_reader: Option<String>,
     pub span: Span,
@@ -175,7 +178,7 @@ pub enum JoinCondition {
 }
 
 /// `source [[AS] alias [(columns)]] [LATERAL VIEW ..]...`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Relation {
     pub source: Source,
     pub alias: Option<Ident>,
@@ -244,4 +247,32 @@ pub struct LateralView {
     /// Absent in `LATERAL VIEW explode(a) AS x`.
     pub alias: Option<Ident>,
     pub columns: Vec<Ident>,
+}
+
+// Cloning takes kilobytes of stack for each level of nesting, which the derived form cannot add.
+impl Clone for Query {
+    #[recursive]
+    fn clone(&self) -> Self {
+        Self {
+            with: self.with.clone(),
+            body: self.body.clone(),
+            order_by: self.order_by.clone(),
+            distribute_by: self.distribute_by.clone(),
+            sort_by: self.sort_by.clone(),
+            ..*self
+        }
+    }
+}
+
+impl Clone for Relation {
+    #[recursive]
+    fn clone(&self) -> Self {
+        Self {
+            source: self.source.clone(),
+            alias: self.alias.clone(),
+            columns: self.columns.clone(),
+            lateral_views: self.lateral_views.clone(),
+            span: self.span,
+        }
+    }
 }

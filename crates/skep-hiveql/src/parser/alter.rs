@@ -4,8 +4,8 @@ use super::Parser;
 use super::create::TABLE_KINDS;
 use super::expr::{binary_op, is_comparison};
 use crate::ast::{
-    AlterAction, AlterDatabase, AlterTable, BinaryOp, ColumnPosition, Compact, Ident, Msck, OrderKey, Owner,
-    PartitionComparison, PartitionSpec, Statement, TableKind,
+    AlterAction, AlterDatabase, AlterTable, BinaryOp, ColumnPosition, Compact, Ident, Msck,
+    OrderKey, Owner, PartitionComparison, PartitionSpec, Statement, TableKind,
 };
 use crate::error::Result;
 
