@@ -1,0 +1,355 @@
+//! The order of inner joins.
+//!
+//! Inputs that an equality connects are joined two at a time, the pair with the smallest result first,
+//! so a cross join is made only where the query leaves no choice. Sizes are guessed from each table's
+//! row count, on the assumption that the smallest table among equal columns has every value once.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem;
+
+use datafusion::logical_expr::utils::{split_binary, split_conjunction, split_conjunction_owned};
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
+use itertools::Itertools;
+use recursive::recursive;
+
+use super::{JoinKind, Node, Slot};
+
+/// The share of rows that grouping is assumed to leave.
+const GROUPED: f64 = 0.2;
+
+#[derive(Clone, Copy)]
+struct Size {
+    rows: f64,
+    /// The rows before any filter, which bounds the distinct values of a key.
+    unfiltered: f64,
+}
+
+impl Size {
+    fn of(rows: f64) -> Size {
+        Size { rows: rows.max(1.0), unfiltered: rows.max(1.0) }
+    }
+
+    fn keeping(self, share: f64) -> Size {
+        Size { rows: (self.rows * share).max(1.0), ..self }
+    }
+}
+
+pub(super) fn reorder(node: &mut Node) {
+    visit(node);
+}
+
+#[recursive]
+fn visit(node: &mut Node) -> Size {
+    if starts_cluster(node) {
+        let mut cluster = Cluster::default();
+        cluster.gather(mem::replace(node, Node::unit()));
+        let size;
+        (*node, size) = cluster.order();
+        return size;
+    }
+    match node {
+        Node::Source { rows, .. } => Size::of(*rows),
+        Node::Filter { input, conditions } => {
+            visit(input).keeping(conditions.iter().map(selectivity).product())
+        }
+        Node::Compute { input, .. } | Node::Window { input, .. } | Node::Unnest { input, .. } => {
+            visit(input)
+        }
+        Node::Aggregate { input, keys, .. } => {
+            let rows = visit(input).rows;
+            Size::of(if keys.is_empty() { 1.0 } else { rows * GROUPED })
+        }
+        Node::Join { left, right, kind, .. } => match (visit(left), visit(right), kind) {
+            (left, right, JoinKind::Full) => Size::of(left.rows + right.rows),
+            (left, right, JoinKind::Semi) => left.keeping(right.rows / right.unfiltered),
+            (left, ..) => left,
+        },
+        Node::Union { branches, .. } => {
+            Size::of(branches.iter_mut().map(|(branch, _)| visit(branch).rows).sum())
+        }
+        Node::Limit { input, fetch, .. } => {
+            let size = visit(input);
+            Size { rows: size.rows.min(*fetch as f64).max(1.0), ..size }
+        }
+    }
+}
+
+fn starts_cluster(mut node: &Node) -> bool {
+    while let Node::Filter { input, .. } | Node::Join { left: input, kind: JoinKind::Semi, .. } =
+        node
+    {
+        node = input;
+    }
+    matches!(node, Node::Join { kind: JoinKind::Inner, .. })
+}
+
+/// The share of rows that a condition is assumed to keep.
+#[recursive]
+fn selectivity(condition: &Expr) -> f64 {
+    match condition {
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => match op {
+            Operator::And => selectivity(left) * selectivity(right),
+            Operator::Or => (selectivity(left) + selectivity(right)).min(0.9),
+            Operator::Eq | Operator::IsNotDistinctFrom => 0.1,
+            Operator::NotEq => 0.9,
+            _ => 0.4,
+        },
+        Expr::Not(_) | Expr::IsNotNull(_) => 0.9,
+        _ => 0.2,
+    }
+}
+
+/// Inputs of inner joins, and what filters their product.
+#[derive(Default)]
+struct Cluster {
+    inputs: Vec<(Node, Size)>,
+    conditions: Vec<Expr>,
+    semi_joins: Vec<(Node, Vec<Expr>)>,
+}
+
+/// An equality between two inputs.
+struct Edge {
+    ends: [usize; 2],
+    /// Edges with the same class compare the same values.
+    class: usize,
+}
+
+impl Cluster {
+    #[recursive]
+    fn gather(&mut self, mut node: Node) {
+        if !starts_cluster(&node) {
+            let size = visit(&mut node);
+            return self.inputs.push((node, size));
+        }
+        match node {
+            Node::Join { left, right, kind: JoinKind::Semi, conditions } => {
+                self.gather(*left);
+                self.semi_joins.push((*right, conditions));
+            }
+            Node::Join { left, right, conditions, .. } => {
+                self.gather(*left);
+                self.gather(*right);
+                self.add_conditions(conditions);
+            }
+            Node::Filter { input, conditions } => {
+                self.gather(*input);
+                self.add_conditions(conditions);
+            }
+            _ => {}
+        }
+    }
+
+    fn add_conditions(&mut self, conditions: Vec<Expr>) {
+        for condition in conditions.into_iter().flat_map(split_conjunction_owned) {
+            self.conditions.extend(common_equalities(&condition));
+            self.conditions.push(condition);
+        }
+    }
+
+    fn order(self) -> (Node, Size) {
+        let Cluster { inputs, conditions, semi_joins } = self;
+        let columns = inputs.iter().enumerate().flat_map(|(index, (node, _))| {
+            node.outputs().into_iter().map(move |slot| (slot, index))
+        });
+        let owners = Owners(columns.collect());
+        let unfiltered: Vec<_> = inputs.iter().map(|(_, size)| size.unfiltered).collect();
+        let (volatile, conditions): (Vec<_>, Vec<_>) =
+            conditions.into_iter().partition(Expr::is_volatile);
+        let edges = edges(&conditions, &owners);
+        let mut forest = Forest {
+            pending: conditions
+                .into_iter()
+                .map(|condition| (owners.of([&condition]), condition))
+                .collect(),
+            tree_of: (0..inputs.len()).collect(),
+            trees: inputs.into_iter().enumerate().collect(),
+        };
+        (0..unfiltered.len()).for_each(|input| forest.filter(input));
+        let last: Vec<_> = semi_joins
+            .into_iter()
+            .filter_map(|semi_join| forest.restrict_early(semi_join, &owners))
+            .collect();
+        while let Some((pair, rows)) = forest.best_pair(&edges, &unfiltered) {
+            forest.join(pair, rows);
+        }
+        let (node, size) = forest
+            .trees
+            .pop_first()
+            .map_or_else(|| (Node::unit(), Size::of(1.0)), |(_, tree)| tree);
+        let node = last
+            .into_iter()
+            .fold(node, |node, (rows, conditions)| node.join(JoinKind::Semi, rows, conditions));
+        (node.filter(volatile), size)
+    }
+}
+
+/// The input that each column comes from.
+struct Owners(HashMap<Slot, usize>);
+
+impl Owners {
+    fn of<'a>(&self, expressions: impl IntoIterator<Item = &'a Expr>) -> BTreeSet<usize> {
+        expressions
+            .into_iter()
+            .flat_map(Expr::column_refs)
+            .filter_map(|slot| self.0.get(slot).copied())
+            .collect()
+    }
+}
+
+fn equality(condition: &Expr) -> Option<[&Expr; 2]> {
+    match condition {
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Eq | Operator::IsNotDistinctFrom,
+            right,
+        }) => Some([left, right]),
+        _ => None,
+    }
+}
+
+/// The equalities that every alternative of an OR has.
+fn common_equalities(condition: &Expr) -> Vec<Expr> {
+    let alternatives: Vec<_> =
+        split_binary(condition, Operator::Or).into_iter().map(split_conjunction).collect();
+    let [first, rest @ ..] = alternatives.as_slice() else { return Vec::new() };
+    let is_common = |term: &&Expr| {
+        !rest.is_empty() && !term.is_volatile() && rest.iter().all(|terms| terms.contains(term))
+    };
+    first
+        .iter()
+        .copied()
+        .filter(|term| equality(term).is_some())
+        .filter(is_common)
+        .cloned()
+        .collect()
+}
+
+fn edges(conditions: &[Expr], owners: &Owners) -> Vec<Edge> {
+    let mut edges: Vec<Edge> = Vec::new();
+    let mut classes: HashMap<&Expr, usize> = HashMap::new();
+    for sides in conditions.iter().filter_map(equality) {
+        let [Some(left), Some(right)] =
+            sides.map(|side| owners.of([side]).into_iter().exactly_one().ok())
+        else {
+            continue;
+        };
+        let class = edges.len();
+        for merged in sides.map(|side| classes.insert(side, class)).into_iter().flatten() {
+            let members = classes.values_mut().chain(edges.iter_mut().map(|edge| &mut edge.class));
+            members.filter(|other| **other == merged).for_each(|other| *other = class);
+        }
+        edges.push(Edge { ends: [left, right], class });
+    }
+    edges
+}
+
+/// The joins made so far. A tree has the number of one of its inputs.
+struct Forest {
+    trees: BTreeMap<usize, (Node, Size)>,
+    tree_of: Vec<usize>,
+    /// Conditions not yet placed, each with the inputs that it reads.
+    pending: Vec<(BTreeSet<usize>, Expr)>,
+}
+
+impl Forest {
+    fn take_conditions(&mut self, tree: usize) -> Vec<Expr> {
+        let ready = self
+            .pending
+            .extract_if(.., |(inputs, _)| inputs.iter().all(|&input| self.tree_of[input] == tree));
+        ready.map(|(_, condition)| condition).collect()
+    }
+
+    fn filter(&mut self, input: usize) {
+        let conditions = self.take_conditions(input);
+        if let Some((node, size)) = self.trees.remove(&input) {
+            let size = size.keeping(conditions.iter().map(selectivity).product());
+            self.trees.insert(input, (node.filter(conditions), size));
+        }
+    }
+
+    /// Applies a semi join to the one input that it reads, if that input is the larger. Else gives it back.
+    fn restrict_early(
+        &mut self,
+        (mut rows, conditions): (Node, Vec<Expr>),
+        owners: &Owners,
+    ) -> Option<(Node, Vec<Expr>)> {
+        let matches = visit(&mut rows).rows;
+        let input = owners
+            .of(&conditions)
+            .into_iter()
+            .exactly_one()
+            .ok()
+            .and_then(|input| self.trees.get_mut(&input));
+        let Some((node, size)) = input.filter(|(_, size)| matches < size.rows) else {
+            return Some((rows, conditions));
+        };
+        *node = mem::replace(node, Node::unit()).join(JoinKind::Semi, rows, conditions);
+        *size = size.keeping(matches / size.unfiltered);
+        None
+    }
+
+    fn rows(&self, tree: usize) -> f64 {
+        self.trees.get(&tree).map_or(1.0, |(_, size)| size.rows)
+    }
+
+    /// The two trees to join next, and the size of their join.
+    fn best_pair(&self, edges: &[Edge], unfiltered: &[f64]) -> Option<([usize; 2], f64)> {
+        let smaller_end = |edge: &Edge| unfiltered[edge.ends[0]].min(unfiltered[edge.ends[1]]);
+        let values = edges
+            .iter()
+            .map(|edge| (edge.class, smaller_end(edge)))
+            .into_grouping_map()
+            .reduce(|a, _, b| a.min(b));
+        let product = |[a, b]: [usize; 2]| self.rows(a) * self.rows(b);
+        let between = edges.iter().into_group_map_by(|edge| {
+            let [a, b] = edge.ends.map(|input| self.tree_of[input]);
+            [a.min(b), a.max(b)]
+        });
+        let keyed = between.iter().filter(|([a, b], _)| a != b).map(|(&pair, edges)| {
+            let combinations: f64 = edges
+                .iter()
+                .map(|edge| edge.class)
+                .unique()
+                .filter_map(|class| values.get(&class))
+                .product();
+            // Several keys together have no more values than the table that they are the key of.
+            (
+                pair,
+                product(pair)
+                    / combinations
+                        .min(edges.iter().map(|edge| smaller_end(edge)).fold(1.0, f64::max)),
+            )
+        });
+        let compared = self.pending.iter().filter_map(|(inputs, condition)| {
+            let pair = inputs.iter().map(|&input| self.tree_of[input]).unique().collect_array()?;
+            Some((pair, product(pair) * selectivity(condition)))
+        });
+        let smallest =
+            |a: &([usize; 2], f64), b: &([usize; 2], f64)| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0));
+        keyed.min_by(smallest).or_else(|| compared.min_by(smallest)).or_else(|| {
+            // Of the rest, a single row waits for last: a filter above will need it beside all the others.
+            let by_size = self
+                .trees
+                .keys()
+                .copied()
+                .sorted_by_key(|&tree| (self.rows(tree) as u64).wrapping_sub(2));
+            by_size.take(2).collect_array().map(|pair| (pair, product(pair)))
+        })
+    }
+
+    /// The smaller tree goes on the left, which is the side held in memory.
+    fn join(&mut self, [a, b]: [usize; 2], rows: f64) {
+        let [a, b] = if self.rows(b) < self.rows(a) { [b, a] } else { [a, b] };
+        self.tree_of.iter_mut().filter(|tree| **tree == b).for_each(|tree| *tree = a);
+        let conditions = self.take_conditions(a);
+        if let (Some((left, left_size)), Some((right, right_size))) =
+            (self.trees.remove(&a), self.trees.remove(&b))
+        {
+            let size = Size {
+                rows: rows.max(1.0),
+                unfiltered: left_size.unfiltered.max(right_size.unfiltered).max(rows),
+            };
+            self.trees.insert(a, (left.join(JoinKind::Inner, right, conditions), size));
+        }
+    }
+}
