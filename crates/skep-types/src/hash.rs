@@ -7,7 +7,7 @@ use arrow::datatypes::{
 use serde::{Deserialize, Serialize};
 
 use crate::printer::item_rows;
-use crate::{HiveType, Result, Zone, calendar, decimal};
+use crate::{HiveType, Result, Zone, calendar, decimal, writable};
 
 /// A table's `bucketing_version`. SQL's `hash` is version 1 and `murmur_hash` version 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -143,15 +143,13 @@ fn version_2(array: &dyn Array, ty: &HiveType, zone: Zone) -> Vec<i32> {
             each::<Float64Type>(array, |v| murmur3(&(double_bits(v) as f64).to_be_bytes()))
         }
         HiveType::Decimal { scale, .. } => each::<Decimal128Type>(array, |v| {
-            let value = decimal::trim(v, *scale).0;
-            let sign_bits = if value < 0 { value.leading_ones() } else { value.leading_zeros() };
-            murmur3(&value.to_be_bytes()[(sign_bits as usize - 1) / 8..])
+            murmur3_of(writable::write_unscaled, decimal::trim(v, *scale).0)
         }),
         HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) | HiveType::Binary => {
             each_text(array, murmur3)
         }
         HiveType::Timestamp | HiveType::TimestampLocalTz => {
-            each::<Decimal128Type>(array, |v| murmur3(&writable_timestamp(v)))
+            each::<Decimal128Type>(array, |v| murmur3_of(writable::write_timestamp, v))
         }
         _ => version_1(array, ty, zone),
     }
@@ -202,29 +200,8 @@ fn big_decimal(value: i128, scale: u8) -> i32 {
     combine(words.into_iter().fold(0, combine).wrapping_mul(value.signum() as i32), scale.into())
 }
 
-/// The bytes of Hive's `TimestampWritableV2`.
-fn writable_timestamp(nanos: i128) -> Vec<u8> {
-    let (seconds, nanos) = calendar::split_seconds(nanos);
-    let reversed = (0..9).fold(0, |sum, place| sum * 10 + i64::from(nanos / 10u32.pow(place) % 10));
-    let is_wide = seconds >> 31 != 0;
-    let has_more = u32::from(is_wide || nanos != 0);
-    let mut bytes = ((seconds as u32 & 0x7fff_ffff) | (has_more << 31)).to_be_bytes().to_vec();
-    if is_wide {
-        write_vlong(&mut bytes, -reversed - 1);
-        write_vlong(&mut bytes, seconds >> 31);
-    } else if nanos != 0 {
-        write_vlong(&mut bytes, reversed);
-    }
-    bytes
-}
-
-/// Hadoop's variable-length integer.
-fn write_vlong(out: &mut Vec<u8>, value: i64) {
-    if (-112..=127).contains(&value) {
-        return out.push(value as u8);
-    }
-    let (marker, magnitude) = if value < 0 { (-120, !value) } else { (-112, value) };
-    let unused = magnitude.leading_zeros() as usize / 8;
-    out.push((marker - (8 - unused as i32)) as u8);
-    out.extend(&magnitude.to_be_bytes()[unused..]);
+fn murmur3_of(write: fn(&mut Vec<u8>, i128), value: i128) -> i32 {
+    let mut bytes = Vec::new();
+    write(&mut bytes, value);
+    murmur3(&bytes)
 }
