@@ -14,12 +14,15 @@ mod float;
 pub mod format;
 pub mod hash;
 mod hive_type;
+pub mod java_regex;
+pub mod java_time;
 mod layout;
 pub mod parse;
 mod printer;
 #[cfg(test)]
 mod tests;
 mod type_name;
+pub mod writable;
 mod zone;
 
 pub use builder::TextBuilder;

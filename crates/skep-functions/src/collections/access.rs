@@ -1,0 +1,141 @@
+//! Reading the parts of complex values.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, StructArray, UInt32Array, make_comparator};
+use arrow::compute::{SortOptions, take};
+use arrow::datatypes::Int32Type;
+use itertools::Itertools;
+use skep_types::{Column, HiveType};
+
+use crate::call::{Call, Param};
+use crate::lists::{ListArg, as_list, field_of, with_items};
+use crate::row::{Args, OrNull, Row, Value, settle};
+use crate::{Error, Result, Typed};
+
+/// For each row, the one of `items` that `choose` points to.
+pub(super) fn pick(
+    args: &Args,
+    items: &ArrayRef,
+    choose: &mut dyn FnMut(Row) -> Value<usize>,
+) -> Result<ArrayRef> {
+    let places = args.each_row().map(|row| Ok(settle(choose(row))?.map(|place| place as u32)));
+    Ok(take(items, &places.collect::<Result<UInt32Array>>()?, None)?)
+}
+
+pub(super) fn index(mut call: Call) -> Result<Typed> {
+    call.arity(2..=2)?;
+    match call.ty(0).clone() {
+        HiveType::Array(item) => call.takes(&[Param::Any, Param::BigInt])?.returns(*item, |args| {
+            let list = ListArg::new(&args[0])?;
+            pick(args, list.items(), &mut |row| {
+                list.range(row)?.nth(usize::try_from(row.bigint(1)?).ok().or_null()?).or_null()
+            })
+        }),
+        HiveType::Map(key, value) => {
+            if !call.ty(1).converts_to(&key) {
+                return Err(call.wrong_type(1, format!("a key of type {key}")));
+            }
+            call.cast(1, &key)?;
+            call.returns(*value, look_up)
+        }
+        other => Err(Error::Coded {
+            code: 10033,
+            message: format!("[] needs an array or a map, not {other}"),
+        }),
+    }
+}
+
+fn look_up(args: &Args) -> Result<ArrayRef> {
+    let map = ListArg::new(&args[0])?;
+    let compare =
+        make_comparator(&field_of(map.items(), 0)?, &args[1].array, SortOptions::default())?;
+    pick(args, &field_of(map.items(), 1)?, &mut |row| {
+        let wanted = row.place(1)?;
+        map.range(row)?.find(|&entry| compare(entry, wanted).is_eq()).or_null()
+    })
+}
+
+pub(super) fn field(mut call: Call) -> Result<Typed> {
+    call.arity(2..=2)?;
+    let name = call.constant_str(1).ok_or_else(|| call.wrong_type(1, "a constant string"))?;
+    let (holder, in_array) = match call.ty(0) {
+        HiveType::Array(item) => (item.as_ref(), true),
+        other => (other, false),
+    };
+    let HiveType::Struct(fields) = holder else {
+        let message = format!(".{name} needs a struct or an array of structs, not {}", call.ty(0));
+        return Err(Error::Coded { code: 10042, message });
+    };
+    let Some((index, field)) = fields.iter().find_position(|it| it.name.eq_ignore_ascii_case(name))
+    else {
+        let names = fields.iter().map(|it| &it.name).format(", ");
+        let message = format!("No field {name} in the struct; its fields are {names}");
+        return Err(Error::Coded { code: 10002, message });
+    };
+    let ty = field.ty.clone();
+    call.args.truncate(1);
+    match in_array {
+        true => each_field(call, index, ty),
+        false => call.returns(ty, move |args| field_of(&args.array(0)?, index)),
+    }
+}
+
+/// An array of one field of each struct in a list.
+fn each_field(call: Call, index: usize, ty: HiveType) -> Result<Typed> {
+    call.returns(HiveType::array(ty), move |args| {
+        let lists = args.array(0)?;
+        let lists = as_list(&lists)?;
+        with_items(lists, args.layout(), field_of(lists.values(), index)?)
+    })
+}
+
+pub(super) fn map_side(call: Call, side: usize) -> Result<Typed> {
+    call.arity(1..=1)?;
+    let HiveType::Map(key, value) = call.ty(0).clone() else {
+        return Err(call.wrong_type(0, "a map"));
+    };
+    each_field(call, side, if side == 0 { *key } else { *value })
+}
+
+pub(super) fn size(call: Call) -> Result<Typed> {
+    call.arity(1..=1)?;
+    match call.ty(0) {
+        HiveType::Void => Ok(Typed::int(-1)),
+        HiveType::Array(_) | HiveType::Map(..) => call.returns(HiveType::Int, |args| {
+            let list = ListArg::new(&args[0])?;
+            args.primitives::<Int32Type>(&mut |row| {
+                Ok(list.range(row).map_or(-1, |it| it.len() as i32))
+            })
+        }),
+        _ => Err(call.wrong_type(0, "an array or a map")),
+    }
+}
+
+pub(super) fn extract_union(call: Call) -> Result<Typed> {
+    call.arity(1..=2)?;
+    let HiveType::Union(types) = call.ty(0).clone() else {
+        return Err(call.wrong_type(0, "a union"));
+    };
+    if call.args.len() == 2 {
+        let tag = call.constant_integer(1).and_then(|tag| usize::try_from(tag).ok());
+        let Some(tag) = tag.filter(|&tag| tag < types.len()) else {
+            return Err(
+                call.wrong_arguments(format!("the tag must be a constant below {}", types.len()))
+            );
+        };
+        return call.returns(types[tag].clone(), move |args| field_of(&args.array(0)?, tag + 1));
+    }
+    let columns: Vec<_> = types
+        .into_iter()
+        .enumerate()
+        .map(|(tag, ty)| Column::new(format!("tag_{tag}"), ty))
+        .collect();
+    let fields = skep_types::fields(&columns);
+    call.returns(HiveType::Struct(columns), move |args| {
+        let unions = args.array(0)?;
+        let values =
+            (1..=fields.len()).map(|index| field_of(&unions, index)).collect::<Result<_>>()?;
+        Ok(Arc::new(StructArray::try_new(fields.clone(), values, unions.nulls().cloned())?))
+    })
+}
