@@ -94,9 +94,11 @@ pub struct DirectoryWrite {
 #[derive(Clone, Debug, PartialEq)]
 pub enum WriteMode {
     Append,
+    /// Fails if the directory holds data.
+    Create,
     /// Removes every data file that is there. With no new files it is a TRUNCATE.
     Overwrite,
-    /// The new files hold the same rows as these, which they replace. Others stay.
+    /// The new files hold the same rows as these, in the same format, and replace them.
     Replace(Vec<DataFile>),
 }
 

@@ -26,7 +26,7 @@ pub enum Error {
     Conflict(String),
     /// The store failed or refused.
     #[error("{location}: {reason}")]
-    Store { location: Location, reason: String },
+    Store { location: Location, reason: String, transient: bool },
     /// The commit may have happened. Running the statement again could apply it twice.
     #[error("the outcome of the commit is unknown, so look before running it again: {0}")]
     Unsettled(String),
@@ -45,12 +45,16 @@ impl Error {
             object_store::Error::Generic { source, .. } if source.is::<Self>() => {
                 source.downcast_ref().cloned().unwrap_or_else(|| Self::at(location, source))
             }
-            _ => Self::at(location, reason(&error)),
+            _ => Self::Store {
+                location: location.clone(),
+                reason: reason(&error),
+                transient: matches!(error, object_store::Error::Generic { .. }),
+            },
         }
     }
 
     pub(crate) fn at(location: &Location, reason: impl Display) -> Self {
-        Self::Store { location: location.clone(), reason: reason.to_string() }
+        Self::Store { location: location.clone(), reason: reason.to_string(), transient: false }
     }
 
     /// Hive's code for the error.
@@ -63,6 +67,11 @@ impl Error {
             Self::PartitionExists { .. } => Some(10118),
             _ => None,
         }
+    }
+
+    /// Whether a request failed on its way, so that another try may succeed.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Store { transient: true, .. })
     }
 
     /// Whether the fault lies with the store or its contents, and not with the statement.

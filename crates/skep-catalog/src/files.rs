@@ -15,7 +15,7 @@ use chrono::{DateTime, Utc};
 use object_store::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use listing::{listing_digest, under};
+pub(crate) use listing::{Files, listing_digest, under};
 pub(crate) use plan::{Listings, Plan, Scope};
 pub use source::FileSource;
 pub(crate) use trash_folder::{Removal, TrashFolder};

@@ -26,6 +26,8 @@ mod snapshot;
 mod staging;
 mod state;
 mod stores;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod trash;
 

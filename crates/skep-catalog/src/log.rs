@@ -57,6 +57,14 @@ pub(crate) struct Log {
     conditions_hold: OnceCell<()>,
 }
 
+/// Asks a second time, for an answer without which the outcome of a commit stays unknown.
+async fn persist<T, F: Future<Output = Result<T>>>(request: impl Fn() -> F) -> Result<T> {
+    match request().await {
+        Err(error) if error.is_transient() => request().await,
+        result => result,
+    }
+}
+
 fn name(version: u64) -> String {
     format!("{version:020}.json")
 }
@@ -161,7 +169,7 @@ impl Log {
         if !self.create(&entry, &bytes).await.map_err(unsettled)? {
             return Ok(false);
         }
-        if entry.version < self.boundary().await.map_err(unsettled)? {
+        if entry.version < persist(|| self.boundary()).await.map_err(unsettled)? {
             return Err(Error::Unsettled("the writer stalled until the log was trimmed".into()));
         }
         self.root.stores.put(&self.root.location.child(HINT), bytes).await.ok();
@@ -178,7 +186,7 @@ impl Log {
                 Ok(false) => {}
                 Err(error) => failure = error,
             }
-            match self.get(entry.version).await? {
+            match persist(|| self.get(entry.version)).await? {
                 Some(found) => return Ok(found.id == entry.id),
                 None => crate::ledger::back_off(attempt + 3).await,
             }

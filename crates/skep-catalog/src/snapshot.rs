@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use crate::files::{listing_digest, under};
+use crate::files::{Files, listing_digest, under};
 use crate::ledger::Ledger;
 use crate::log::Entry;
 use crate::maintenance::{SESSION_LIMIT, STATEMENT_LIMIT};
@@ -31,7 +31,11 @@ pub struct TableSummary {
 
 /// What one statement sees. It reads the store when first asked, and clones share that moment.
 #[derive(Clone, Debug)]
-pub struct Snapshot(Arc<Inner>);
+pub struct Snapshot {
+    inner: Arc<Inner>,
+    /// Takes the place of listing.
+    only: Option<Arc<Files>>,
+}
 
 #[derive(Debug)]
 struct Inner {
@@ -46,17 +50,26 @@ struct Inner {
 impl Snapshot {
     pub(crate) fn new(catalog: Catalog) -> Self {
         let (shared, private, reads) = Default::default();
-        Self(Arc::new(Inner { catalog, taken: Utc::now(), shared, private, reads }))
+        Self {
+            inner: Arc::new(Inner { catalog, taken: Utc::now(), shared, private, reads }),
+            only: None,
+        }
+    }
+
+    /// The same moment, but with no files other than these, which it has listed.
+    pub fn limited_to(&self, files: &[DataFile]) -> Self {
+        let files = files.iter().map(|file| (file.location.clone(), file.clone()));
+        Self { inner: self.inner.clone(), only: Some(Arc::new(files.collect())) }
     }
 
     pub fn catalog(&self) -> &Catalog {
-        &self.0.catalog
+        &self.inner.catalog
     }
 
     pub(crate) async fn layer(&self, temporary: bool) -> Result<(&Ledger, &Entry)> {
         let (ledger, entry) = match temporary {
-            true => (&self.0.catalog.private, &self.0.private),
-            false => (&self.0.catalog.shared, &self.0.shared),
+            true => (&self.inner.catalog.private, &self.inner.private),
+            false => (&self.inner.catalog.shared, &self.inner.shared),
         };
         let entry = entry.get_or_try_init(|| ledger.head()).await?;
         Ok((&**ledger, &**entry))
@@ -102,7 +115,7 @@ impl Snapshot {
             let Some(manifest) = entry.state.table(&ledger.manifests, name).await? else {
                 continue;
             };
-            if temporary && self.0.taken - self.0.catalog.session_start > SESSION_LIMIT {
+            if temporary && self.inner.taken - self.inner.catalog.session_start > SESSION_LIMIT {
                 let days = SESSION_LIMIT.num_days();
                 return Err(Error::Invalid(format!(
                     "{name} has expired: a session keeps temporary tables for {days} days"
@@ -195,12 +208,15 @@ impl Snapshot {
         roots: &[Location],
         directories: &[Location],
     ) -> Result<Vec<Vec<DataFile>>> {
+        if let Some(files) = &self.only {
+            return Ok(directories.iter().map(|directory| under(files, directory)).collect());
+        }
         let (ledger, entry) = self.layer(table.temporary).await?;
         let files = ledger.files_at(entry, roots).await?;
         let listings: Vec<_> =
             directories.iter().map(|directory| under(&files, directory)).collect();
         let digests = listings.iter().map(|files| listing_digest(files));
-        self.0.reads.lock().extend(directories.iter().cloned().zip(digests));
+        self.inner.reads.lock().extend(directories.iter().cloned().zip(digests));
         Ok(listings)
     }
 
@@ -214,7 +230,7 @@ impl Snapshot {
     pub async fn trash(&self) -> Result<Vec<TrashItem>> {
         let (ledger, entry) = self.layer(false).await?;
         let mut items = entry.state.trash.all(&ledger.manifests).await?;
-        items.retain(|item| item.expires > self.0.taken);
+        items.retain(|item| item.expires > self.inner.taken);
         Ok(items)
     }
 
@@ -243,12 +259,12 @@ impl Snapshot {
     /// [`Error::Unsettled`], none was applied.
     pub async fn commit(&self, changes: Vec<Change>) -> Result<Committed> {
         let catalog = self.catalog();
-        if Utc::now() - self.0.taken > STATEMENT_LIMIT {
+        if Utc::now() - self.inner.taken > STATEMENT_LIMIT {
             let hours = STATEMENT_LIMIT.num_hours();
             return Err(Error::Invalid(format!("a statement cannot commit after {hours} hours")));
         }
         self.check_temporary(&changes).await?;
-        let reads = self.0.reads.lock().clone();
+        let reads = self.inner.reads.lock().clone();
         let request = |changes| Request { changes, reads: &reads, retention: catalog.retention };
         let (private, shared): (Vec<_>, Vec<_>) =
             changes.into_iter().partition(Change::is_temporary);

@@ -42,6 +42,9 @@ impl Staging {
     /// files by name, so unlike a table's they are replaced in place, one by one.
     pub async fn replace_directory(&self, directory: &Location, files: &[NewFile]) -> Result<()> {
         self.check_replaceable(directory)?;
+        if self.snapshot.catalog().is_rehearsal() {
+            return Ok(());
+        }
         let stores = self.snapshot.catalog().stores();
         disk::make_folders(std::slice::from_ref(directory)).await?;
         let old = stores.list(directory).await?;

@@ -134,11 +134,11 @@ impl Stores {
         result.map(drop).map_err(|error| Error::store(file, error))
     }
 
-    /// Makes an independent copy, within a store or between two.
-    pub async fn copy(&self, from: &Location, to: &Location) -> Result<()> {
+    /// Makes an independent copy, within a store or between two, and gives its size.
+    pub async fn copy(&self, from: &Location, to: &Location) -> Result<u64> {
         let missing = || Error::at(from, "no such file");
         let size = self.head(from).await?.ok_or_else(missing)?.size;
-        self.copy_sized(from, to, size).await?.then_some(()).ok_or_else(missing)
+        self.copy_sized(from, to, size).await?.then_some(size).ok_or_else(missing)
     }
 
     /// Like `copy`, but on a local disk both names may share one file. False if `from` is gone.

@@ -109,6 +109,11 @@ impl Table {
         self.properties.get(property).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    /// Which of Hive's hashes assigns rows to buckets: 1 or 2.
+    pub fn bucketing_version(&self) -> u8 {
+        if self.properties.get("bucketing_version").is_some_and(|it| it == "2") { 2 } else { 1 }
+    }
+
     /// Whether dropping the table or a partition removes its files.
     pub fn owns_files(&self) -> bool {
         match self.kind {
@@ -120,6 +125,12 @@ impl Table {
 
     pub fn partition_name(&self, values: &[String]) -> String {
         partition_name(&self.partition_columns, values)
+    }
+
+    /// An unpartitioned table as its own only partition, which has no values.
+    pub fn as_partition(&self) -> Result<Partition> {
+        let (statistics, bucketed) = (self.statistics.clone(), self.bucketed.clone());
+        Ok(Partition { statistics, bucketed, ..self.new_partition(Vec::new())? })
     }
 
     /// A partition in the table's format and in its default place, yet to be added.

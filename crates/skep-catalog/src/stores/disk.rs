@@ -4,6 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -65,7 +66,8 @@ pub(crate) async fn link(from: &Location, to: &Location) -> bool {
         // A link to a relative symbolic link would dangle.
         let source = fs::canonicalize(source)?;
         fs::create_dir_all(target.parent().unwrap_or(target))?;
-        fs::hard_link(source, target).map(|()| true)
+        let identity = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino()));
+        Ok(fs::hard_link(&source, target).is_ok() || identity(&source)? == identity(target)?)
     });
     linked.await.unwrap_or(false)
 }

@@ -60,9 +60,9 @@ impl Transaction<'_> {
         if let Some(name) = columns.map(|column| column.name.to_lowercase()).duplicates().next() {
             return Err(Error::Invalid(format!("Duplicate column name: {name}")));
         }
-        let second = table.properties.get("bucketing_version").is_some_and(|it| it == "2");
+        let version = table.bucketing_version();
         if let Some(buckets) = &mut table.storage.buckets {
-            buckets.version = if second { 2 } else { 1 };
+            buckets.version = version;
             if buckets.count == 0 {
                 return Err(Error::Invalid("a table needs at least one bucket".into()));
             }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Transaction;
 use super::tables::relocate;
-use super::writes::whole;
+
 use crate::files::{Fate, Removal, Scope};
 use crate::partitions::TableManifest;
 use crate::trash::{Trashed, TrashedPart, trash_key};
@@ -93,7 +93,7 @@ impl Transaction<'_> {
         let mut existing = manifest.find(&self.manifests, &wanted).await?;
         let (mut restored, mut displaced) = (Vec::new(), Vec::new());
         for part in &parts {
-            let mut target = part.partition.clone().map_or_else(|| whole(old), Ok)?;
+            let mut target = part.partition.clone().map_or_else(|| old.as_partition(), Ok)?;
             relocate(&mut target, old, &table)?;
             let current = existing.remove(&target.values);
             if let Some(current) = &current {

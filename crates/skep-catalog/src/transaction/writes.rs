@@ -45,7 +45,7 @@ impl Transaction<'_> {
         let table = &manifest.table;
         let values: Vec<_> = writes.iter().map(|write| write.partition.clone()).collect();
         if !table.is_partitioned() && values.iter().all(Vec::is_empty) {
-            return Ok(HashMap::from([(Vec::new(), whole(table)?)]));
+            return Ok(HashMap::from([(Vec::new(), table.as_partition()?)]));
         }
         let mut targets = manifest.find(&self.manifests, &values).await?;
         for values in values {
@@ -80,7 +80,13 @@ impl Transaction<'_> {
         let directory = target.directory()?.clone();
         let present = self.plan.files(&directory, Scope::Data).await?;
         let removed = match &write.mode {
-            WriteMode::Append => Vec::new(),
+            WriteMode::Create if !present.is_empty() => {
+                let name = &table.name;
+                return Err(Error::Invalid(format!(
+                    "cannot create {name} from a query in {directory}, which holds data"
+                )));
+            }
+            WriteMode::Append | WriteMode::Create => Vec::new(),
             WriteMode::Overwrite => {
                 self.check_read(&directory, &present)?;
                 self.clear(&directory, Scope::Data, fate).await?
@@ -94,7 +100,7 @@ impl Transaction<'_> {
         let gone: HashSet<_> = removed.iter().map(|file| &file.location).collect();
         let kept: Vec<_> =
             present.iter().filter(|it| !gone.contains(&it.location)).cloned().collect();
-        if !write.files.is_empty() {
+        if !write.files.is_empty() && !matches!(write.mode, WriteMode::Replace(_)) {
             adopt_format(table, target, &kept)?;
         }
         target.bucketed = bucketed(target, &kept, write);
@@ -128,22 +134,15 @@ impl Transaction<'_> {
     }
 }
 
-/// An unpartitioned table as its own only partition.
-pub(super) fn whole(table: &Table) -> Result<Partition> {
-    let (statistics, bucketed) = (table.statistics.clone(), table.bucketed.clone());
-    Ok(Partition { statistics, bucketed, ..table.new_partition(Vec::new())? })
-}
-
 /// Files written for the table as it was `seen` must still be right for it.
 fn check_layout(seen: &Table, table: &Table) -> Result<()> {
     let hash = |table: &Table| {
         table.storage.buckets.clone().map(|it| (it.columns, it.count, it.sorted_by))
     };
-    let version = |table: &Table| table.properties.get("bucketing_version").cloned();
     let unchanged = table.storage.same_format(&seen.storage)
         && table.storage.data_columns().starts_with(&seen.storage.data_columns())
         && table.partition_columns.len() == seen.partition_columns.len()
-        && (hash(table), version(table)) == (hash(seen), version(seen));
+        && (hash(table), table.bucketing_version()) == (hash(seen), seen.bucketing_version());
     if unchanged {
         Ok(())
     } else {

@@ -1,0 +1,166 @@
+//! Every kind of write, broken in every way at every one of its requests.
+
+use super::*;
+
+#[derive(Clone, Copy, Debug)]
+enum Statement {
+    Append,
+    OverwriteTwoTables,
+    CreateAsSelect,
+    Load,
+    Rename,
+    RenamePartition,
+    Drop,
+    Purge,
+    Undrop,
+}
+
+async fn warehouse() -> Bucket {
+    let bucket = Bucket::default();
+    let catalog = bucket.catalog();
+    create(&catalog, "t", false).await;
+    create(&catalog, "parts", true).await;
+    append(&catalog, "t", "", "older").await;
+    overwrite(&catalog, "t", "", "a b").await;
+    append(&catalog, "parts", "1", "c d").await;
+    append(&catalog, "parts", "2", "e").await;
+    catalog.stores().put(&at("s3://b/w/incoming/log"), "l".into()).await.unwrap();
+    bucket
+}
+
+async fn run(catalog: &Catalog, statement: Statement) -> Result<Committed> {
+    let snapshot = catalog.snapshot();
+    let parts = table(&snapshot, "parts").await?;
+    let changes = match statement {
+        Statement::Append => return write(&snapshot, WriteMode::Append, &[("t", "", "x y")]).await,
+        Statement::OverwriteTwoTables => {
+            let targets = [("t", "", "x"), ("parts", "1", "y"), ("parts", "3", "z")];
+            return write(&snapshot, WriteMode::Overwrite, &targets).await;
+        }
+        Statement::CreateAsSelect => {
+            let created = definition("new", false);
+            vec![Change::CreateTable(created.clone()), load(Arc::new(created))]
+        }
+        Statement::Load => vec![load(table(&snapshot, "t").await?)],
+        Statement::Rename => return rename(catalog, "parts", "new").await,
+        Statement::RenamePartition => {
+            vec![Change::RenamePartition { table: parts, from: values("1"), to: values("9") }]
+        }
+        Statement::Drop => vec![Change::DropTable { table: parts, purge: false }],
+        Statement::Purge => vec![Change::DropPartitions {
+            table: parts,
+            partitions: vec![values("1")],
+            purge: true,
+        }],
+        Statement::Undrop => {
+            let id = snapshot.trash().await?.remove(0).id;
+            vec![Change::Undrop { id, partition: Vec::new(), rename: None }]
+        }
+    };
+    snapshot.commit(changes).await
+}
+
+fn load(table: Arc<Table>) -> Change {
+    let file =
+        NewFile { source: at("s3://b/w/incoming/log"), name: "log".into(), size: 1, rows: None };
+    let write = DirectoryWrite {
+        partition: Vec::new(),
+        mode: WriteMode::Overwrite,
+        files: vec![file],
+        bucketed: false,
+    };
+    Change::Write { table, directories: vec![write] }
+}
+
+/// Each table's partitions and rows.
+async fn contents(catalog: &Catalog) -> Vec<(String, Vec<String>, String)> {
+    let snapshot = catalog.snapshot();
+    let mut contents = Vec::new();
+    for summary in snapshot.tables("default").await.unwrap() {
+        let name = summary.name.table;
+        let partitions =
+            snapshot.partitions(&table(&snapshot, &name).await.unwrap()).await.unwrap();
+        let partitions = partitions.into_iter().flat_map(|partition| partition.values).collect();
+        let rows = rows_at(&snapshot, &name).await.unwrap();
+        contents.push((name, partitions, rows));
+    }
+    contents
+}
+
+async fn raw_contents(catalog: &Catalog) -> Vec<String> {
+    let mut contents = Vec::new();
+    for folder in ["t", "parts", "new", "incoming"] {
+        contents.push(raw_rows(catalog, folder).await);
+    }
+    contents
+}
+
+async fn is_all_or_nothing(statement: Statement) {
+    let start = warehouse().await;
+    let old = (contents(&start.catalog()).await, raw_contents(&start.catalog()).await);
+    let (clean, store) = start.fork().process(Fault::None);
+    run(&clean, statement).await.unwrap();
+    let requests = store.requests();
+    let new = (contents(&clean).await, raw_contents(&clean).await);
+    assert_ne!(old.0, new.0);
+
+    let kinds = [Fault::Crash, Fault::CrashAfter, Fault::Fail, Fault::LoseReply, Fault::Repeat];
+    for fault in (0..requests).flat_map(|request| kinds.map(|kind| kind(request))) {
+        let bucket = start.fork();
+        let outcome = run(&bucket.process(fault).0, statement).await;
+        let later = bucket.catalog();
+        let seen = contents(&later).await;
+        let crashed = matches!(fault, Fault::Crash(_) | Fault::CrashAfter(_));
+        let expected = match outcome {
+            Ok(_) => &new,
+            Err(Error::Unsettled(_)) if seen == new.0 => &new,
+            Err(_) => &old,
+        };
+        assert_eq!(seen, expected.0, "{fault:?} gave {outcome:?}");
+        assert!(
+            crashed || !matches!(outcome, Err(Error::Unsettled(_))),
+            "{fault:?} gave {outcome:?}"
+        );
+        maintain_after(&later, 40).await;
+        assert_eq!((contents(&later).await, raw_contents(&later).await), *expected, "{fault:?}");
+        assert_eq!(raw_rows(&later, "_skep.d/staging").await, "", "{fault:?}");
+    }
+}
+
+macro_rules! all_or_nothing {
+    ($($test:ident: $statement:ident),*) => {$(
+        #[tokio::test]
+        async fn $test() {
+            is_all_or_nothing(Statement::$statement).await;
+        }
+    )*};
+}
+
+all_or_nothing!(
+    an_append_is_all_or_nothing: Append,
+    an_overwrite_of_two_tables_is_all_or_nothing: OverwriteTwoTables,
+    a_new_table_appears_with_its_rows_or_not_at_all: CreateAsSelect,
+    a_load_is_all_or_nothing: Load,
+    a_rename_is_all_or_nothing: Rename,
+    renaming_a_partition_is_all_or_nothing: RenamePartition,
+    a_drop_is_all_or_nothing: Drop,
+    a_purge_is_all_or_nothing: Purge,
+    an_undrop_is_all_or_nothing: Undrop
+);
+
+#[tokio::test]
+async fn a_new_table_starts_empty_wherever_the_drop_of_its_namesake_crashed() {
+    let start = warehouse().await;
+    for request in 0..40 {
+        let bucket = start.fork();
+        run(&bucket.process(Fault::Crash(request)).0, Statement::Drop).await.ok();
+        let later = bucket.catalog();
+        if commit(&later, Change::CreateTable(definition("parts", false))).await.is_ok() {
+            assert_eq!(rows(&later, "parts").await, "");
+            append(&later, "parts", "", "x").await;
+            assert_eq!(raw_rows(&later, "parts").await, "x");
+        } else {
+            assert_eq!(rows(&later, "parts").await, "c d e");
+        }
+    }
+}

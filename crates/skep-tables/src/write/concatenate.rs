@@ -1,0 +1,105 @@
+//! Merging the small files of a table or partition.
+
+use std::sync::Arc;
+
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::LogicalPlanBuilder;
+use itertools::Itertools;
+use skep_catalog::{DataFile, Partition, Table, WriteMode};
+
+use super::spec::Spec;
+use super::statement::{Destination, Write};
+use super::{Error, Result};
+use crate::{OpenTable, ScanOptions};
+
+impl Write {
+    /// Rewrites the small files of these partitions, or of an unpartitioned table, as fewer. Each
+    /// partition keeps its own format, and files that arrive meanwhile stay as they are.
+    pub async fn concatenate(
+        &mut self,
+        table: &Arc<Table>,
+        partitions: &[Vec<String>],
+    ) -> Result<()> {
+        if !table.is_partitioned() {
+            let files = self.snapshot.table_files(table).await?;
+            return self.merge(table, table.as_partition()?, files);
+        }
+        let mut found = Vec::new();
+        for values in partitions {
+            found.extend(self.snapshot.partition(table, values).await?);
+        }
+        let files = self.snapshot.partition_files(table, &found).await?;
+        found
+            .into_iter()
+            .zip(files)
+            .try_for_each(|(partition, files)| self.merge(table, partition, files))
+    }
+
+    fn merge(
+        &mut self,
+        table: &Arc<Table>,
+        partition: Partition,
+        files: Vec<DataFile>,
+    ) -> Result<()> {
+        let files = worth_merging(&partition, files, self.options.target_file_bytes);
+        if files.is_empty() {
+            return Ok(());
+        }
+        let alone = Arc::new(alone(table, &partition));
+        let mut properties = alone.properties.iter().chain(&alone.storage.serde_properties);
+        let skips = |key: &str| ["skip.header.line.count", "skip.footer.line.count"].contains(&key);
+        if let Some((key, _)) = properties.find(|(key, count)| skips(key) && count.trim() != "0") {
+            let message =
+                format!("cannot concatenate {}: its files have lines that {key} skips", table.name);
+            return Err(Error::refused(None, message));
+        }
+        let (snapshot, stores) =
+            (self.snapshot.limited_to(&files), self.snapshot.catalog().stores());
+        let options = ScanOptions {
+            settings: self.options.settings.clone(),
+            ..ScanOptions::new(self.options.zone)
+        };
+        let provider = OpenTable::new(alone.clone(), snapshot, stores.clone()).provider(options)?;
+        let rows =
+            LogicalPlanBuilder::scan("merged", provider_as_source(provider), None)?.build()?;
+        let spec = Spec { one_task: true, ..self.spec(&alone, 0)? };
+        let mode = WriteMode::Replace(files);
+        self.add(
+            Destination::Table { table: table.clone(), static_values: partition.values, mode },
+            spec,
+            rows,
+        )
+    }
+}
+
+/// A partition as a table of its own.
+fn alone(table: &Table, partition: &Partition) -> Table {
+    let mut alone = Table {
+        location: partition.location.clone(),
+        storage: (*partition.storage).clone(),
+        partition_columns: Vec::new(),
+        statistics: None,
+        bucketed: None,
+        ..table.clone()
+    };
+    if let Some(buckets) = &alone.storage.buckets {
+        alone.properties.insert("bucketing_version".into(), buckets.version.to_string());
+    }
+    alone
+}
+
+/// In a bucketed table that is all files, unless each bucket is known to have one at most.
+fn worth_merging(
+    partition: &Partition,
+    mut files: Vec<DataFile>,
+    target_bytes: u64,
+) -> Vec<DataFile> {
+    let done = if let Some(buckets) = &partition.storage.buckets {
+        let known = partition.bucketed.as_ref().is_some_and(|it| it.covers(buckets, &files));
+        known && files.iter().map(|file| file.location.name().split('_').next()).all_unique()
+    } else {
+        files.retain(|file| file.size < target_bytes / 2);
+        files.len() < 2
+    };
+    if done { Vec::new() } else { files }
+}
