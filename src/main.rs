@@ -1,1 +1,95 @@
-fn main() {}
+//! The `skep` binary: arguments in, one call out.
+
+mod cluster;
+mod executor;
+mod operator;
+mod sql;
+mod terminal;
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Plans are trees that DataFusion walks by recursion. Untouched stack costs no memory.
+const STACK_BYTES: usize = 256 << 20;
+
+type Failure = Box<dyn Error + Send + Sync>;
+
+/// Hive and MapReduce without Hadoop.
+#[derive(Parser)]
+#[command(name = "skep", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run HiveQL, with the flags of Hive's command line
+    Sql(sql::SqlArgs),
+    /// Print the rows of a HiveQuery
+    Results(cluster::RunArgs),
+    /// Print the logs of a HiveQuery's tasks
+    Logs(cluster::RunArgs),
+    /// Run the Kubernetes operator
+    Operator(operator::OperatorArgs),
+    /// Run tasks for a scheduler; started by skep itself
+    Executor(executor::Args),
+    /// Print the custom resource definitions
+    Crds,
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse_from(arguments()).command;
+    start(command).unwrap_or_else(|error| {
+        terminal::say(format_args!("skep: {error}"));
+        ExitCode::FAILURE
+    })
+}
+
+/// The command line, with what Hive's allows and clap does not: `-hivevar`, and the name `hive`.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if arguments.first().is_some_and(|program| Path::new(program).ends_with("hive")) {
+        arguments.insert(1, "sql".into());
+    }
+    for argument in &mut arguments {
+        if let Some(flag @ ("-hivevar" | "-hiveconf" | "-database" | "-define")) = argument.to_str()
+        {
+            *argument = format!("-{flag}").into();
+        }
+    }
+    arguments
+}
+
+fn start(command: Command) -> Result<ExitCode, Failure> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
+    let handle = runtime.handle().clone();
+    let main = std::thread::Builder::new().stack_size(STACK_BYTES);
+    let status = main.spawn(move || handle.block_on(run(command)))?.join();
+    // Tasks of a cancelled query may still be computing; nothing waits for them.
+    runtime.shutdown_background();
+    status.map_err(|_| "internal error, which is a bug in skep")?
+}
+
+async fn run(command: Command) -> Result<ExitCode, Failure> {
+    Ok(match command {
+        Command::Sql(arguments) => sql::run(arguments).await?,
+        Command::Results(arguments) => cluster::results(arguments).await?,
+        Command::Logs(arguments) => cluster::logs(arguments).await?,
+        Command::Operator(arguments) => operator::run(arguments).await?,
+        Command::Executor(arguments) => {
+            executor::run(arguments).await.map(|()| ExitCode::SUCCESS)?
+        }
+        Command::Crds => operator::crds()?,
+    })
+}

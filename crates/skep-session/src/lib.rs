@@ -1,1 +1,31 @@
 //! Runs a script: settings, DDL, and each statement's plan and commit.
+//!
+//! Every front end opens a [`Session`] and hands it a script and a [`Listener`]. Each statement
+//! has its variables replaced, is parsed, and runs as an `Execution` on one snapshot of the catalog.
+
+mod commands;
+mod config;
+mod ddl;
+mod error;
+mod execution;
+mod host;
+mod insert;
+mod inspect;
+mod listener;
+mod outline;
+mod partitions;
+mod query;
+mod quoting;
+mod report;
+mod rows;
+mod session;
+
+pub use error::{Error, ErrorKind, Result};
+pub use host::{Host, LocalDisk};
+pub use listener::{Effect, Flow, Listener, Outcome, Step};
+pub use outline::{Outline, outline};
+pub use report::{Report, ReportFormat};
+pub use rows::Rows;
+pub use session::{Rehearsal, Session, SessionOptions, WAREHOUSE_SETTING};
+pub use skep_hiveql::is_complete;
+pub use skep_tables::CounterValues;

@@ -1,0 +1,154 @@
+//! Statements that change a table's rows. Each is one commit, or none.
+
+use std::sync::Arc;
+
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use skep_catalog::{Field, Table, TableKind};
+use skep_functions::Typed;
+use skep_hiveql::ast::{self, DirectoryTarget, InsertTarget};
+use skep_planner::{Destination, QueryPlan};
+use skep_tables::write::{self, Insert, Load, Write, WriteOptions};
+
+use crate::execution::Execution;
+use crate::{Error, Result};
+
+impl Execution<'_> {
+    pub(crate) fn begin_write(&self) -> Result<Write> {
+        let settings = self.settings().all();
+        let settings =
+            settings.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Ok(Write::begin(&self.snapshot, WriteOptions::from_settings(settings, self.context.zone)?))
+    }
+
+    pub(crate) async fn plan_insert(&self, insert: &ast::Insert) -> Result<Write> {
+        let mut write = self.begin_write()?;
+        let plans = self.planner().insert(insert).await?;
+        for (branch, planned) in insert.branches.iter().zip(plans) {
+            match (&branch.target, planned.destination) {
+                (InsertTarget::Table(target), Destination::Table { table, partition }) => {
+                    let insert = Insert {
+                        table: Arc::clone(table.table()),
+                        static_values: partition.into_iter().map_while(|value| value).collect(),
+                        overwrite: target.overwrite,
+                        if_not_exists: target.if_not_exists,
+                    };
+                    write.insert(insert, planned.rows.plan).await?;
+                }
+                (InsertTarget::Directory(target), _) => {
+                    self.export(&mut write, target, planned.rows).map_err(|e| e.at(target.span))?;
+                }
+                _ => return Err(Error::semantic("The target of INSERT is not a table")),
+            }
+        }
+        Ok(write)
+    }
+
+    fn export(&self, write: &mut Write, target: &DirectoryTarget, rows: QueryPlan) -> Result<()> {
+        let location = match target.local {
+            true => self.session.config.host.local(&target.path)?,
+            false => self.locate(&target.path)?,
+        };
+        let mut storage = self.storage(&target.storage, "textfile")?;
+        // Hive names an exported column by its position.
+        let columns = rows.columns.iter().enumerate();
+        storage.columns =
+            columns.map(|(i, column)| Field::new(format!("_col{i}"), column.ty.clone())).collect();
+        Ok(write.directory(location, storage, rows.plan)?)
+    }
+
+    /// Runs a write's plan and commits its files. If anything fails, the tables stay as they were.
+    pub(crate) async fn write(&self, write: Write) -> Result<()> {
+        if self.is_rehearsal() {
+            return Ok(());
+        }
+        let files = async {
+            match write.plan()? {
+                Some(plan) => self.collect(plan).await,
+                None => Ok(Vec::new()),
+            }
+        };
+        match files.await {
+            Ok(files) => self.warn(write.commit(&files).await?.warning),
+            Err(error) => {
+                write.abort().await;
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// The query's columns of the same names as the table's, in the table's order and types.
+    pub(crate) fn conform(&self, rows: QueryPlan, table: &Table) -> Result<LogicalPlan> {
+        let fields = rows.plan.schema().columns();
+        let column = |(index, target): (usize, skep_types::Column)| {
+            let mut sources = rows.columns.iter().zip(&fields);
+            let Some((source, field)) = sources.find(|(source, _)| source.name == target.name)
+            else {
+                return Err(Error::semantic(format!("The query has no column {}", target.name)));
+            };
+            let value = Typed::new(Expr::Column(field.clone()), source.ty.clone());
+            Ok(skep_functions::cast(value, &target.ty, &self.context)?
+                .expr
+                .alias(format!("_col{index}")))
+        };
+        let columns: Vec<_> =
+            table.columns().into_iter().enumerate().map(column).collect::<Result<_>>()?;
+        Ok(LogicalPlanBuilder::from(rows.plan).project(columns)?.build()?)
+    }
+
+    pub(crate) async fn load(&self, load: &ast::Load) -> Result<()> {
+        if load.input_format_and_serde.is_some() {
+            return Err(Error::unsupported("LOAD DATA with INPUTFORMAT and SERDE"));
+        }
+        let table = self.table_with_files(&load.table).await?;
+        let partition = self.all_values(&table, &load.partition)?;
+        let source = match load.local {
+            true => self.session.config.host.local(&load.path)?,
+            false => self.locate(&load.path)?,
+        };
+        let load =
+            Load { table, partition, source, keep_source: load.local, overwrite: load.overwrite };
+        self.warn(write::load_data(&self.snapshot, load).await?.warning);
+        Ok(())
+    }
+
+    pub(crate) async fn truncate(&self, truncate: &ast::Truncate) -> Result<()> {
+        if let Some(column) = truncate.columns.first() {
+            return Err(Error::unsupported("TRUNCATE of single columns").at(column.span));
+        }
+        let table = self.table_with_files(&truncate.table).await?;
+        if !table.owns_files() && !truncate.force {
+            let message = format!("Cannot truncate non-managed table {}", table.name);
+            return Err(Error::coded(10146, message).at(truncate.table.span));
+        }
+        let partitions = self.directories(&table, &truncate.partition).await?;
+        self.warn(write::truncate(&self.snapshot, table, partitions).await?.warning);
+        Ok(())
+    }
+
+    /// The values of each partition that `spec` selects. An unpartitioned table is one with none.
+    pub(crate) async fn directories(
+        &self,
+        table: &Table,
+        spec: &ast::PartitionSpec,
+    ) -> Result<Vec<Vec<String>>> {
+        if !table.is_partitioned() {
+            return Ok(vec![self.all_values(table, spec)?]);
+        }
+        Ok(self
+            .existing(table, spec)
+            .await?
+            .into_iter()
+            .map(|partition| partition.values)
+            .collect())
+    }
+
+    pub(crate) async fn table_with_files(&self, name: &ast::TableName) -> Result<Arc<Table>> {
+        let table = self.table(name).await?;
+        if matches!(table.kind, TableKind::View | TableKind::MaterializedView) {
+            let message = format!("{} is a view, so this statement cannot change it", table.name);
+            return Err(Error::coded(10090, message).at(name.span));
+        }
+        Ok(table)
+    }
+}

@@ -1,0 +1,85 @@
+//! How a front end follows a script and receives its rows.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use skep_hiveql::ast::{Command, Statement};
+use skep_tables::CounterValues;
+
+use crate::{Result, Rows};
+
+/// An error from any method stops the script.
+#[async_trait]
+pub trait Listener: Send {
+    async fn started(&mut self, step: &Step) -> Result<Flow>;
+
+    /// The statement runs while its rows are read.
+    async fn rows(&mut self, rows: Rows) -> Result<()>;
+
+    /// Text for the user that is not a row.
+    async fn notice(&mut self, text: &str) -> Result<()>;
+
+    async fn finished(&mut self, outcome: &Outcome) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Run,
+    /// Pass over the statement, as when resuming a script.
+    Skip,
+}
+
+/// A statement that is about to run.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// How many statements the session has met before it.
+    pub index: usize,
+    pub line: usize,
+    /// With its variables replaced.
+    pub text: String,
+    pub effect: Effect,
+    /// The paths after INSERT OVERWRITE LOCAL DIRECTORY, as typed.
+    pub local_writes: Vec<String>,
+    /// SET and the like, which Hive's command line runs without a word.
+    pub is_command: bool,
+}
+
+/// What a statement leaves behind, which decides whether it may run twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Changes only the session: SET, USE, a macro.
+    Session,
+    /// Creates a table that ends with the session.
+    Temporary,
+    Read,
+    Write,
+}
+
+impl Effect {
+    pub(crate) fn of(statement: &Statement) -> Self {
+        match statement {
+            Statement::Query(_)
+            | Statement::Show(_)
+            | Statement::Describe(_)
+            | Statement::Explain(_)
+            | Statement::Command(Command::ShowSetting(_) | Command::ShowSettings { .. }) => {
+                Self::Read
+            }
+            Statement::Command(Command::Dfs(_) | Command::Shell(_)) => Self::Write,
+            Statement::Command(_)
+            | Statement::Use(_)
+            | Statement::CreateMacro(_)
+            | Statement::DropMacro { .. } => Self::Session,
+            Statement::CreateTable(create) if create.temporary => Self::Temporary,
+            _ => Self::Write,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// How many rows were fetched, if the statement returns rows.
+    pub rows: Option<u64>,
+    pub counters: CounterValues,
+    pub elapsed: Duration,
+}

@@ -1,0 +1,94 @@
+//! What a script needs of the caller's machine, so that it can run somewhere else.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use skep_hiveql::Namespace;
+use skep_hiveql::ast::{Command, InsertTarget, Statement};
+
+use crate::config::{Config, full_name};
+use crate::host::absolute;
+use crate::{Host, Result};
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    /// The script, with each SOURCE command replaced by its file's statements.
+    pub script: String,
+    /// The `env:` and `system:` variables that it names, by full name.
+    pub variables: BTreeMap<String, String>,
+    /// The absolute paths or patterns of LOAD DATA LOCAL.
+    pub local_reads: Vec<String>,
+    /// The absolute paths of INSERT OVERWRITE LOCAL DIRECTORY.
+    pub local_writes: Vec<String>,
+}
+
+/// Reads a script without running it, following only its settings and variables.
+pub fn outline(
+    script: &str,
+    variables: &[(String, String)],
+    settings: &[(String, String)],
+) -> Result<Outline> {
+    let mut outline = Outline::default();
+    let mut config = Config::new(variables, settings, Host::Caller)?;
+    outline.script = outline.follow(script, &mut config, 0)?;
+    Ok(outline)
+}
+
+impl Outline {
+    fn follow(&mut self, script: &str, config: &mut Config, depth: usize) -> Result<String> {
+        let working_directory = std::env::current_dir()?;
+        let mut inlined = String::new();
+        let mut has_source = false;
+        for written in skep_hiveql::split(script) {
+            let variables = RefCell::new(&mut self.variables);
+            let (text, statement) = config.read_with(&written, |namespace, name| {
+                let value = config.lookup(namespace, name)?;
+                if matches!(namespace, Namespace::Env | Namespace::System) {
+                    variables.borrow_mut().insert(full_name(namespace, name), value.clone());
+                }
+                Some(value)
+            })?;
+            let within = |error: crate::Error| error.within(&text);
+            match &statement {
+                Statement::Command(Command::Set { name, value }) => {
+                    config.set(name, value).map_err(within)?;
+                }
+                Statement::Command(Command::Reset(names)) => config.reset(names)?,
+                Statement::Command(Command::Source(path)) => {
+                    let file = config.host.source(path, depth).map_err(within)?;
+                    let file = self.follow(&file, config, depth + 1);
+                    inlined += &file.map_err(|error| error.in_file(path))?;
+                    has_source = true;
+                    continue;
+                }
+                _ => {}
+            }
+            let paths =
+                local_paths(&statement).into_iter().map(|path| absolute(&working_directory, path));
+            match statement {
+                Statement::Load(_) => self.local_reads.extend(paths),
+                _ => self.local_writes.extend(paths),
+            }
+            // The line break ends a comment on the statement's last line.
+            inlined += &format!("{}\n;\n", written.text());
+        }
+        // The script as written keeps its line numbers for errors.
+        Ok(if has_source || depth > 0 { inlined } else { script.to_owned() })
+    }
+}
+
+/// The paths that follow `LOCAL` in a statement.
+pub(crate) fn local_paths(statement: &Statement) -> Vec<&str> {
+    match statement {
+        Statement::Load(load) if load.local => vec![&load.path],
+        Statement::Insert(insert) => {
+            let targets = insert.branches.iter().map(|branch| &branch.target);
+            let local = targets.filter_map(|target| match target {
+                InsertTarget::Directory(directory) if directory.local => Some(&*directory.path),
+                _ => None,
+            });
+            local.collect()
+        }
+        _ => Vec::new(),
+    }
+}

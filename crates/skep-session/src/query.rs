@@ -1,0 +1,85 @@
+//! SELECT and EXPLAIN, and the hand-over of any plan to the engine.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::logical_expr::LogicalPlan;
+use futures::TryStreamExt;
+use skep_engine::{StatementOptions, Tuning};
+use skep_hiveql::ast::{Explain, Query, Statement};
+use skep_planner::QueryPlan;
+
+use crate::execution::{Execution, Reply};
+use crate::{Error, Result, Rows};
+
+impl Execution<'_> {
+    pub(crate) async fn query(&self, query: &Query) -> Result<Reply> {
+        let planned = self.planner().query(query).await?;
+        if self.is_rehearsal() {
+            return Ok(Reply::Done);
+        }
+        Ok(Reply::Rows(self.fetch(planned).await?))
+    }
+
+    pub(crate) async fn fetch(&self, planned: QueryPlan) -> Result<Rows> {
+        let batches = self.start(planned.plan).await?.err_into();
+        let rows = Rows::new(planned.columns, batches, self.context.zone);
+        Ok(self.headed(rows, planned.headers))
+    }
+
+    /// Gives rows the header line that Hive's command line prints when asked to.
+    pub(crate) fn headed(&self, rows: Rows, headers: Vec<String>) -> Rows {
+        rows.with_headers(self.settings().flag("hive.cli.print.header").then_some(headers))
+    }
+
+    pub(crate) async fn collect(&self, plan: LogicalPlan) -> Result<Vec<RecordBatch>> {
+        Ok(self.start(plan).await?.try_collect().await?)
+    }
+
+    async fn start(&self, plan: LogicalPlan) -> Result<SendableRecordBatchStream> {
+        Ok(self.session.engine.execute(plan, &self.statement_options()?).await?)
+    }
+
+    pub(crate) async fn explain(&self, explain: &Explain) -> Result<Reply> {
+        // The others ask for more detail than the one form has; these ask for something else.
+        let refused =
+            ["analyze", "ast", "authorization", "ddl", "dependency", "formatted", "locks"];
+        if let Some(option) = explain.options.iter().find(|word| refused.contains(&&*word.name)) {
+            let what = format!("EXPLAIN {}", option.name.to_uppercase());
+            return Err(Error::unsupported(what).at(option.span));
+        }
+        let plan = match &explain.statement {
+            Statement::Query(query) => Some(self.planner().query(query).await?.plan),
+            Statement::Insert(insert) => self.plan_insert(insert).await?.plan()?,
+            Statement::CreateTable(create) => match &create.query {
+                Some(query) => Some(self.planner().query(query).await?.plan),
+                None => None,
+            },
+            _ => None,
+        };
+        let text = match plan.filter(|_| !self.is_rehearsal()) {
+            Some(plan) => self.session.engine.explain(plan, &self.statement_options()?).await?,
+            None => "This statement has no map or reduce stages.".into(),
+        };
+        Ok(Reply::Rows(self.table_of(&["Explain"], text.lines().map(|line| vec![line.into()]))?))
+    }
+
+    pub(crate) fn statement_options(&self) -> Result<StatementOptions> {
+        Ok(StatementOptions {
+            stores: Arc::clone(self.session.catalog.stores()),
+            counters: Arc::clone(&self.counters),
+            tuning: Tuning::from_settings(|name| self.settings().get(name).map(str::to_owned))?,
+        })
+    }
+
+    /// Rows of text under these column names.
+    pub(crate) fn table_of(
+        &self,
+        names: &[&str],
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) -> Result<Rows> {
+        let headers = names.iter().map(|name| name.to_string()).collect();
+        Ok(self.headed(Rows::text(names, rows)?, headers))
+    }
+}

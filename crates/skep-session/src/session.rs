@@ -1,0 +1,238 @@
+//! The state that lasts from one statement to the next, and the loop over a script.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use skep_catalog::{Catalog, DEFAULT_DATABASE, Location, Stores};
+use skep_engine::Engine;
+use skep_hiveql::StatementText;
+use skep_hiveql::ast::{Command, Statement};
+use skep_planner::Macro;
+use skep_tables::Counters;
+
+use crate::config::Config;
+use crate::execution::{Execution, Reply};
+use crate::outline::local_paths;
+use crate::{Effect, ErrorKind, Flow, Host, Listener, Outcome, Result, Rows, Step};
+
+/// How often a statement runs while other writers keep changing what it relies on.
+const MAX_ATTEMPTS: usize = 10;
+
+pub const WAREHOUSE_SETTING: &str = "hive.metastore.warehouse.dir";
+
+pub struct SessionOptions {
+    pub stores: Arc<Stores>,
+    pub warehouse: Location,
+    pub engine: Engine,
+    /// `--hivevar`. A name that starts with `env:` or `system:` supplies that variable.
+    pub variables: Vec<(String, String)>,
+    /// `--hiveconf`.
+    pub settings: Vec<(String, String)>,
+    pub database: Option<String>,
+    pub user: String,
+    pub host: Host,
+}
+
+#[derive(Clone)]
+pub struct Session {
+    pub(crate) catalog: Catalog,
+    pub(crate) engine: Engine,
+    pub(crate) config: Config,
+    pub(crate) database: String,
+    pub(crate) user: String,
+    pub(crate) macros: HashMap<String, Macro>,
+    statements: usize,
+    has_quit: bool,
+}
+
+/// What a script would do.
+#[derive(Debug, Default)]
+pub struct Rehearsal {
+    pub steps: Vec<Step>,
+}
+
+impl Session {
+    /// Touches the store only to look for a `database` other than the default one.
+    pub async fn open(mut options: SessionOptions) -> Result<Self> {
+        options.settings.push((WAREHOUSE_SETTING.into(), options.warehouse.to_string()));
+        let mut session = Self {
+            catalog: Catalog::new(options.stores, options.warehouse).session(),
+            engine: options.engine,
+            config: Config::new(&options.variables, &options.settings, options.host)?,
+            database: DEFAULT_DATABASE.into(),
+            user: options.user,
+            macros: HashMap::new(),
+            statements: 0,
+            has_quit: false,
+        };
+        if let Some(name) = options.database {
+            session.use_database(&name.to_lowercase()).await?;
+        }
+        Ok(session)
+    }
+
+    pub fn database(&self) -> &str {
+        &self.database
+    }
+
+    /// Whether a script has said `quit` or `exit`.
+    pub fn has_quit(&self) -> bool {
+        self.has_quit
+    }
+
+    /// The names that a prompt can complete: the database's tables, then the functions.
+    pub async fn vocabulary(&self) -> Vec<String> {
+        let tables = self.catalog.snapshot().tables(&self.database).await.unwrap_or_default();
+        let functions = skep_functions::names().into_iter().map(String::from);
+        tables.into_iter().map(|table| table.name.table).chain(functions).collect()
+    }
+
+    /// Runs each statement in turn, and stops at the first that fails.
+    pub async fn run(&mut self, script: &str, listener: &mut dyn Listener) -> Result<()> {
+        self.run_nested(script, listener, 0).await
+    }
+
+    /// Finds syntax errors and unknown names anywhere in a script, and changes nothing: its DDL
+    /// applies to a catalog in memory, and its queries are only planned.
+    pub async fn rehearse(&self, script: &str) -> Result<Rehearsal> {
+        let mut understudy = Self { catalog: self.catalog.rehearsal(), ..self.clone() };
+        let mut rehearsal = Rehearsal::default();
+        understudy.run(script, &mut rehearsal).await?;
+        Ok(rehearsal)
+    }
+
+    /// Removes the session's temporary tables.
+    pub async fn close(&self) -> Result<()> {
+        Ok(self.catalog.close().await?)
+    }
+
+    async fn run_nested(
+        &mut self,
+        script: &str,
+        listener: &mut dyn Listener,
+        depth: usize,
+    ) -> Result<()> {
+        for written in skep_hiveql::split(script) {
+            if self.has_quit {
+                break;
+            }
+            match self.run_statement(&written, listener, depth).await {
+                Err(error)
+                    if self.config.settings.flag("hive.cli.errors.ignore")
+                        && error.kind() != ErrorKind::BrokenPipe =>
+                {
+                    listener.notice(&error.to_string()).await?;
+                }
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn run_statement(
+        &mut self,
+        written: &StatementText,
+        listener: &mut dyn Listener,
+        depth: usize,
+    ) -> Result<()> {
+        let (text, statement) = self.config.read(written)?;
+        let result = match &statement {
+            Statement::Command(Command::Source(path)) => self.source(path, listener, depth).await,
+            Statement::Command(Command::Quit) => {
+                self.has_quit = true;
+                Ok(())
+            }
+            statement => self.step(&text, statement, listener).await,
+        };
+        result.map_err(|error| error.within(&text))
+    }
+
+    async fn source(
+        &mut self,
+        path: &str,
+        listener: &mut dyn Listener,
+        depth: usize,
+    ) -> Result<()> {
+        let script = self.config.host.source(path, depth)?;
+        let result = Box::pin(self.run_nested(&script, listener, depth + 1)).await;
+        result.map_err(|error| error.in_file(path))
+    }
+
+    async fn step(
+        &mut self,
+        text: &StatementText,
+        statement: &Statement,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
+        let started = Instant::now();
+        let step = Step {
+            index: self.statements,
+            line: text.line(),
+            text: text.text().to_owned(),
+            effect: Effect::of(statement),
+            local_writes: match statement {
+                Statement::Insert(_) => {
+                    local_paths(statement).into_iter().map(String::from).collect()
+                }
+                _ => Vec::new(),
+            },
+            is_command: matches!(statement, Statement::Command(_)),
+        };
+        self.statements += 1;
+        if listener.started(&step).await? == Flow::Skip {
+            return Ok(());
+        }
+        let (reply, counters) = match statement {
+            Statement::Command(command) => (self.command(command).await?, Arc::default()),
+            _ if step.effect == Effect::Session => (self.declare(statement).await?, Arc::default()),
+            _ => self.execute(statement).await?,
+        };
+        let mut fetched = None;
+        match reply {
+            Reply::Done => {}
+            Reply::Notice(text) => listener.notice(&text).await?,
+            Reply::Rows(rows) => {
+                let count = rows.count();
+                listener.rows(rows).await?;
+                fetched = Some(count());
+            }
+        }
+        let (counters, elapsed) = (counters.values(), started.elapsed());
+        listener.finished(&Outcome { rows: fetched, counters, elapsed }).await
+    }
+
+    async fn execute(&self, statement: &Statement) -> Result<(Reply, Arc<Counters>)> {
+        let mut attempt = 1;
+        loop {
+            let execution = Execution::new(self)?;
+            match execution.run(statement).await {
+                Err(error) if error.kind() == ErrorKind::Conflict && attempt < MAX_ATTEMPTS => {
+                    attempt += 1;
+                }
+                reply => return Ok((reply?, execution.counters)),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Listener for Rehearsal {
+    async fn started(&mut self, step: &Step) -> Result<Flow> {
+        self.steps.push(step.clone());
+        Ok(Flow::Run)
+    }
+
+    async fn rows(&mut self, _: Rows) -> Result<()> {
+        Ok(())
+    }
+
+    async fn notice(&mut self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
+    async fn finished(&mut self, _: &Outcome) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! `skep sql`: Hive's command line.
+
+mod arguments;
+mod prompt;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use skep_catalog::Stores;
+use skep_engine::{Engine, LocalExecutors};
+use skep_session::{ErrorKind, Host, Session, SessionOptions};
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use arguments::SqlArgs;
+
+use crate::terminal::{StageLines, Style, Terminal, say};
+use crate::{Failure, cluster};
+
+pub async fn run(arguments: SqlArgs) -> Result<ExitCode, Failure> {
+    let script = match (&arguments.execute, &arguments.file) {
+        (Some(script), _) => Some(script.clone()),
+        (_, Some(path)) => Some(read(path)?),
+        _ if io::stdin().is_terminal() => None,
+        _ => Some(
+            io::read_to_string(io::stdin())
+                .map_err(|error| format!("cannot read stdin: {error}"))?,
+        ),
+    };
+    if arguments.cluster {
+        let script = script.ok_or("--cluster needs a script: give -e or -f")?;
+        return on_cluster(&arguments, script).await;
+    }
+
+    let warehouse = arguments.warehouse()?;
+    let engine = match arguments.executors {
+        None => Engine::in_process(arguments.memory),
+        Some(count) => {
+            let run = skep_catalog::system_folder(&warehouse, "runs")
+                .child(&uuid::Uuid::now_v7().to_string());
+            let (memory, scratch) = (arguments.memory, run.child("shuffle"));
+            let observer = (!arguments.silent).then(|| Arc::new(StageLines) as _);
+            Engine::with_local_executors(LocalExecutors {
+                count: count.get(),
+                memory,
+                scratch,
+                observer,
+            })
+        }
+    };
+    let options = SessionOptions {
+        stores: Arc::new(Stores::from_env()),
+        warehouse,
+        engine: engine.clone(),
+        variables: arguments.variables.clone(),
+        settings: arguments.settings.clone(),
+        database: arguments.database.clone(),
+        user: user(),
+        host: Host::Caller,
+    };
+    let mut session = match Session::open(options).await {
+        Ok(session) => session,
+        Err(error) => return Ok(fail(&error)),
+    };
+    let status = converse(&mut session, &arguments, script).await;
+    engine.close().await;
+    if let Err(error) = session.close().await {
+        say(format_args!("WARNING: temporary tables were not removed: {error}"));
+    }
+    status
+}
+
+async fn converse(
+    session: &mut Session,
+    arguments: &SqlArgs,
+    script: Option<String>,
+) -> Result<ExitCode, Failure> {
+    let style = arguments.style();
+    for path in &arguments.init {
+        let status =
+            run_script(session, &read(path)?, Some(path), Style { silent: true, ..style }).await?;
+        if status != ExitCode::SUCCESS {
+            return Ok(status);
+        }
+    }
+    match script {
+        Some(script) => run_script(session, &script, None, style).await,
+        None => prompt::run(session, style).await,
+    }
+}
+
+/// Runs a script until it ends, fails or is interrupted, and tells the user of a failure.
+async fn run_script(
+    session: &mut Session,
+    script: &str,
+    file: Option<&str>,
+    style: Style,
+) -> Result<ExitCode, Failure> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut terminal = Terminal::new(style);
+    Ok(tokio::select! {
+        result = session.run(script, &mut terminal) => match (result, file) {
+            (Ok(()), _) => ExitCode::SUCCESS,
+            (Err(error), Some(file)) => fail(&error.in_file(file)),
+            (Err(error), None) => fail(&error),
+        },
+        _ = interrupt.recv() => cancelled(130),
+        _ = terminate.recv() => cancelled(143),
+    })
+}
+
+async fn on_cluster(arguments: &SqlArgs, script: String) -> Result<ExitCode, Failure> {
+    let sources = arguments.init.iter().map(|path| format!("SOURCE {path};"));
+    // Pods keep UTC, and the script must see the caller's zone.
+    let zone = ("hive.local.time.zone".to_owned(), skep_types::Zone::system().to_string());
+    let run = cluster::SqlRun {
+        script: sources.chain([script]).collect(),
+        variables: arguments.variables.clone(),
+        settings: [zone].into_iter().chain(arguments.settings.iter().cloned()).collect(),
+        database: arguments.database.clone(),
+        namespace: arguments.namespace.clone(),
+        memory: arguments.memory,
+        executors: arguments.executors.map(|count| count.get()),
+        silent: arguments.silent,
+        report: arguments.style().report,
+        user: user(),
+    };
+    Ok(cluster::sql(run).await?)
+}
+
+fn fail(error: &skep_session::Error) -> ExitCode {
+    if error.kind() != ErrorKind::BrokenPipe {
+        say(error);
+    }
+    error.exit_status().into()
+}
+
+fn cancelled(status: u8) -> ExitCode {
+    say("Cancelled");
+    status.into()
+}
+
+fn read(path: &str) -> Result<String, String> {
+    std::fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))
+}
+
+fn user() -> String {
+    std::env::var("USER").unwrap_or_else(|_| "anonymous".into())
+}

@@ -1,0 +1,10 @@
+//! Tests that drive the real binary, on a warehouse in a temporary folder.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod bad_input;
+mod command_line;
+mod executors;
+mod hiveql;
+mod reports;
+mod support;
