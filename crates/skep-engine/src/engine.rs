@@ -1,0 +1,128 @@
+//! The engine of one run, and where each of its statements goes.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::SessionConfig;
+use skep_catalog::Stores;
+use skep_tables::Counters;
+use tokio::sync::OnceCell;
+
+use crate::local::LocalExecutors;
+use crate::memory::{self, Budget};
+use crate::operators::{reads_table, scanned_bytes};
+use crate::run::Run;
+use crate::stages::Sizing;
+use crate::tuning::Tuning;
+use crate::{in_process, planning, stages};
+
+/// What one statement brings beside its plan.
+#[derive(Clone)]
+pub struct StatementOptions {
+    pub stores: Arc<Stores>,
+    /// Complete once the statement's stream has ended.
+    pub counters: Arc<Counters>,
+    pub tuning: Tuning,
+}
+
+enum Place {
+    InProcess {
+        memory: Option<u64>,
+    },
+    /// Its scheduler starts with the first statement that reads a table.
+    Local(LocalExecutors, OnceCell<Run>),
+    Shared(Run),
+}
+
+/// Runs the plans of one run. A plan that reads no table always runs in this process.
+#[derive(Clone)]
+pub struct Engine(Arc<Place>);
+
+impl Engine {
+    /// An engine on every core, within `memory` bytes or else the container's or machine's memory.
+    pub fn in_process(memory: Option<u64>) -> Self {
+        Self(Arc::new(Place::InProcess { memory }))
+    }
+
+    /// An engine that starts this program's `executor` subcommand when a statement needs it.
+    pub fn with_local_executors(executors: LocalExecutors) -> Self {
+        Self(Arc::new(Place::Local(executors, OnceCell::new())))
+    }
+
+    pub(crate) fn of_run(run: Run) -> Self {
+        Self(Arc::new(Place::Shared(run)))
+    }
+
+    /// Optimises and runs `plan`. Dropping the future or the stream cancels it.
+    pub async fn execute(
+        &self,
+        plan: LogicalPlan,
+        options: &StatementOptions,
+    ) -> Result<SendableRecordBatchStream> {
+        let (config, budget) = self.own_resources(options);
+        let draft = planning::draft(plan, config.clone()).await?;
+        let run = match &*self.0 {
+            Place::Local(executors, run) if reads_table(&draft) => {
+                run.get_or_try_init(|| executors.start()).await?
+            }
+            Place::Shared(run) if reads_table(&draft) => run,
+            _ => return in_process::execute(draft, config, budget),
+        };
+        run.execute(draft, options).await
+    }
+
+    /// The map and reduce stages of `plan`, after a line on how they would be run.
+    pub async fn explain(&self, plan: LogicalPlan, options: &StatementOptions) -> Result<String> {
+        let (config, _) = self.own_resources(options);
+        let sizing = match &*self.0 {
+            Place::InProcess { .. } => {
+                Sizing::new(&options.tuning, 1, self.own_memory(), config.target_partitions())
+            }
+            Place::Local(executors, _) => executors.sizing(&options.tuning),
+            Place::Shared(run) => run.options.sizing(&options.tuning),
+        };
+        let draft = planning::draft(plan, config).await?;
+        let bytes = scanned_bytes(&draft);
+        let how = if matches!(*self.0, Place::InProcess { .. }) || !reads_table(&draft) {
+            "These stages run together in one process, with no shuffle files."
+        } else if sizing.is_one_task(bytes) {
+            "The input is small, so these stages run together as one task on an executor."
+        } else {
+            "These stages run on executors. Measured sizes may change their tasks and joins."
+        };
+        let stages =
+            stages::explain(&planning::for_stages(draft, &sizing, bytes)?, &sizing).await?;
+        Ok(format!("{how}\n{stages}"))
+    }
+
+    /// Waits for cancelled tasks to stop, removes the run's shuffle and ends local executors.
+    /// Every stream that the engine gave must have been dropped.
+    pub async fn close(&self) {
+        match &*self.0 {
+            Place::InProcess { .. } => {}
+            Place::Local(_, run) => {
+                let Some(run) = run.get() else { return };
+                run.scheduler.stop_executors().await;
+                run.close().await;
+            }
+            Place::Shared(run) => run.close().await,
+        }
+    }
+
+    fn own_memory(&self) -> u64 {
+        match *self.0 {
+            Place::InProcess { memory: Some(memory) } => memory,
+            _ => memory::available(),
+        }
+    }
+
+    /// The configuration and the budget with which a plan would run in this process.
+    fn own_resources(&self, options: &StatementOptions) -> (SessionConfig, Budget) {
+        let budget = Budget::of(self.own_memory(), 1);
+        let config = planning::config(&options.stores, &options.counters);
+        let threads = budget.parallelism(config.target_partitions());
+        (config.with_target_partitions(threads), budget)
+    }
+}

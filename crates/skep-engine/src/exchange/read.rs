@@ -1,0 +1,104 @@
+//! The reduce side: byte ranges of objects, as batches.
+
+use std::sync::Arc;
+
+use arrow::compute::BatchCoalescer;
+use arrow::datatypes::SchemaRef;
+use async_stream::try_stream;
+use bytes::{Bytes, BytesMut};
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{Result, exec_err};
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::spill::get_record_batch_memory_size;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::ObjectStoreExt;
+use skep_catalog::{Location, Stores};
+
+use super::frame;
+use crate::error::external;
+
+/// The most that one request fetches.
+const CHUNK_BYTES: u64 = 2 << 20;
+const BATCH_ROWS: usize = 8192;
+/// A batch of wide rows is passed on before it is full.
+const BATCH_BYTES: usize = 4 << 20;
+
+/// A run of whole frames in an object.
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct Segment {
+    #[prost(string, tag = "1")]
+    pub(crate) object: String,
+    #[prost(uint64, tag = "2")]
+    pub(crate) start: u64,
+    #[prost(uint64, tag = "3")]
+    pub(crate) end: u64,
+}
+
+/// The bytes of the segments in order, with up to `ahead` requests under way.
+pub(super) fn fetch(
+    stores: Arc<Stores>,
+    segments: Vec<Segment>,
+    ahead: usize,
+) -> BoxStream<'static, Result<Bytes>> {
+    let chunks = segments.into_iter().flat_map(|segment| {
+        (segment.start..segment.end).step_by(CHUNK_BYTES as usize).map(move |start| Segment {
+            object: segment.object.clone(),
+            start,
+            end: segment.end.min(start.saturating_add(CHUNK_BYTES)),
+        })
+    });
+    // Each request is a task of its own: left unpolled behind a slow consumer, it would time out.
+    stream::iter(chunks)
+        .map(move |chunk| SpawnedTask::spawn(fetch_chunk(Arc::clone(&stores), chunk)))
+        .buffered(ahead)
+        .map(|joined| joined.map_err(external)?)
+        .boxed()
+}
+
+async fn fetch_chunk(stores: Arc<Stores>, chunk: Segment) -> Result<Bytes> {
+    let object = Location::parse(&chunk.object).map_err(external)?;
+    let (store, path) = stores.resolve(&object).map_err(external)?;
+    let bytes = store.get_range(&path, chunk.start..chunk.end).await;
+    let bytes = bytes.map_err(|error| external(skep_catalog::Error::store(&object, error)))?;
+    if bytes.len() as u64 != chunk.end - chunk.start {
+        return exec_err!("the shuffle object {object} is cut short");
+    }
+    Ok(bytes)
+}
+
+/// The rows of the frames in `chunks`, in batches of a useful size.
+pub(super) fn batches(
+    mut chunks: BoxStream<'static, Result<Bytes>>,
+    schema: SchemaRef,
+) -> SendableRecordBatchStream {
+    let stream_schema = Arc::clone(&schema);
+    let batches = try_stream! {
+        let mut bytes = BytesMut::new();
+        let mut coalescer = BatchCoalescer::new(Arc::clone(&schema), BATCH_ROWS);
+        let mut held = 0;
+        while let Some(chunk) = chunks.try_next().await? {
+            bytes.extend_from_slice(&chunk);
+            while let Some(batch) = frame::decode(&mut bytes, &schema)? {
+                held += get_record_batch_memory_size(&batch);
+                coalescer.push_batch(batch)?;
+                if held >= BATCH_BYTES {
+                    coalescer.finish_buffered_batch()?;
+                }
+                while let Some(batch) = coalescer.next_completed_batch() {
+                    held = 0;
+                    yield batch;
+                }
+            }
+        }
+        if !bytes.is_empty() {
+            exec_err!("a shuffle object ends within a frame")?;
+        }
+        coalescer.finish_buffered_batch()?;
+        if let Some(batch) = coalescer.next_completed_batch() {
+            yield batch;
+        }
+    };
+    Box::pin(RecordBatchStreamAdapter::new(stream_schema, batches))
+}

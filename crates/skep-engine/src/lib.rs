@@ -1,0 +1,41 @@
+//! Runs one plan, in this process or in stages on executors.
+//!
+//! ```text
+//! Engine::execute -> planning -> in_process
+//!                             -> stages -> scheduler <-- gRPC --> executor
+//!                                   ^                                |
+//!                                   +---- exchange (object store) <--+
+//! ```
+//!
+//! An [`Engine`] belongs to one run. A [`Scheduler`] serves many runs, and starts their executors
+//! through a [`Launcher`]: local processes here, pods in the operator.
+
+mod engine;
+mod error;
+mod exchange;
+mod executor;
+mod in_process;
+mod launcher;
+mod local;
+mod memory;
+mod operators;
+mod planning;
+mod progress;
+mod run;
+mod scheduler;
+mod stages;
+#[cfg(test)]
+mod testing;
+mod tuning;
+mod wire;
+
+pub use engine::{Engine, StatementOptions};
+pub use error::describe;
+pub use executor::{ExecutorOptions, run_executor};
+pub use launcher::{ExecutorSpec, Launcher, Loss, LossCause, Pool};
+pub use local::LocalExecutors;
+pub use memory::parse_memory;
+pub use progress::{Observer, StageProgress, StageState, TaskLog};
+pub use run::RunOptions;
+pub use scheduler::{ExecutorInfo, Scheduler, SchedulerOptions, Tls};
+pub use tuning::Tuning;

@@ -1,0 +1,99 @@
+//! From a logical plan to operators.
+//!
+//! The first physical plan lists the files, so only then is the size of the input known. The
+//! size decides how far the work is spread, and the plan is optimised for that.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::execution::SessionStateBuilder;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion::prelude::SessionConfig;
+use skep_catalog::Stores;
+use skep_tables::{Counters, ScanExec};
+
+use crate::operators::{ConcatExec, Plan, partitions};
+use crate::stages::Sizing;
+
+/// The configuration in which operators find the stores and the counters.
+pub(crate) fn config(stores: &Arc<Stores>, counters: &Arc<Counters>) -> SessionConfig {
+    SessionConfig::new()
+        .with_create_default_catalog_and_schema(false)
+        .with_extension(Arc::clone(stores))
+        .with_extension(Arc::clone(counters))
+}
+
+/// The operators of `plan`, before any choice of partitions, exchanges and sorts.
+pub(crate) async fn draft(plan: LogicalPlan, config: SessionConfig) -> Result<Plan> {
+    // With a single partition DataFusion would draft operators that cannot be spread later.
+    let partitions = config.target_partitions().max(2);
+    let mut config = config.with_target_partitions(partitions);
+    // Hive's columns are all nullable, and DataFusion's two planners disagree on which are not.
+    config.options_mut().execution.skip_physical_aggregate_schema_check = true;
+    let state = SessionStateBuilder::new()
+        .with_config(config)
+        .with_analyzer_rules(skep_planner::analyzer_rules())
+        .with_optimizer_rules(skep_planner::optimizer_rules())
+        .with_physical_optimizer_rules(Vec::new())
+        .build();
+    let plan = state.optimize(&plan)?;
+    DefaultPhysicalPlanner::with_extension_planners(skep_tables::extension_planners())
+        .create_physical_plan(&plan, &state)
+        .await
+}
+
+/// A plan with one partition throughout, whose rows always come in the same order.
+pub(crate) fn for_one_thread(draft: Plan) -> Result<Plan> {
+    let mut options = without_dynamic_filters();
+    options.execution.target_partitions = 1;
+    let plan = cut_scans(draft, |_| 1)?.transform_up(|node| {
+        let is_source = node.children().is_empty() || node.is::<UnionExec>();
+        if is_source && partitions(&node) > 1 {
+            return Ok(Transformed::yes(Arc::new(ConcatExec::new(node)) as Plan));
+        }
+        Ok(Transformed::no(node))
+    });
+    optimize(plan.data()?, &options)
+}
+
+/// A plan in which rows cross partitions only at exchanges, where the driver can cut it.
+pub(crate) fn for_stages(draft: Plan, sizing: &Sizing, input_bytes: u64) -> Result<Plan> {
+    let mut options = without_dynamic_filters();
+    options.execution.target_partitions = sizing.reducers(input_bytes);
+    // The driver broadcasts by measured sizes, so no join is planned as one by estimates.
+    options.optimizer.hash_join_single_partition_threshold = 0;
+    options.optimizer.hash_join_single_partition_threshold_rows = 0;
+    options.optimizer.repartition_file_scans = false;
+    options.optimizer.prefer_existing_union = true;
+    // DataFusion plans no exchange over one partition unless the input has more than a batch.
+    options.set("datafusion.execution.batch_size", "1")?;
+    optimize(cut_scans(draft, |scan| sizing.maps(scan.bytes()))?, &options)
+}
+
+/// A dynamic filter is shared memory between operators, which tasks do not have.
+fn without_dynamic_filters() -> ConfigOptions {
+    let mut options = ConfigOptions::new();
+    options.optimizer.enable_dynamic_filter_pushdown = false;
+    options.optimizer.enable_join_dynamic_filter_pushdown = false;
+    options.optimizer.enable_topk_dynamic_filter_pushdown = false;
+    options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    options
+}
+
+fn cut_scans(plan: Plan, tasks: impl Fn(&ScanExec) -> usize) -> Result<Plan> {
+    plan.transform_up(|node| match node.downcast_ref::<ScanExec>() {
+        Some(scan) => Ok(Transformed::yes(Arc::new(scan.with_tasks(tasks(scan))) as Plan)),
+        None => Ok(Transformed::no(node)),
+    })
+    .data()
+}
+
+/// Applies DataFusion's own physical rules.
+pub(crate) fn optimize(plan: Plan, options: &ConfigOptions) -> Result<Plan> {
+    PhysicalOptimizer::new().rules.iter().try_fold(plan, |plan, rule| rule.optimize(plan, options))
+}

@@ -1,0 +1,163 @@
+//! One run's statements on executors, and the removal of what they shuffled.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use async_trait::async_trait;
+use datafusion::common::Result;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::StreamExt;
+use parking_lot::Mutex;
+use skep_catalog::{Location, Stores};
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::engine::StatementOptions;
+use crate::error::external;
+use crate::exchange::StageOutput;
+use crate::launcher::Pool;
+use crate::operators::{Plan, scanned_bytes};
+use crate::planning;
+use crate::progress::Observer;
+use crate::scheduler::{JobSpec, Scheduler};
+use crate::stages::{Driver, Exit, Runner, Sizing, Stage};
+use crate::tuning::Tuning;
+
+pub struct RunOptions {
+    pub pool: Pool,
+    pub max_executors: usize,
+    /// A folder of this run alone, for its shuffle. The engine removes it.
+    pub scratch: Location,
+    pub observer: Option<Arc<dyn Observer>>,
+}
+
+impl RunOptions {
+    pub(crate) fn sizing(&self, tuning: &Tuning) -> Sizing {
+        Sizing::new(tuning, self.max_executors, self.pool.memory, self.pool.cores)
+    }
+}
+
+pub(crate) struct Run {
+    pub(crate) scheduler: Scheduler,
+    pub(crate) options: Arc<RunOptions>,
+    statements: AtomicUsize,
+    stages: AtomicUsize,
+    /// The removals of the statements' folders.
+    removals: TaskTracker,
+    /// Known once a statement has run.
+    stores: Mutex<Option<Arc<Stores>>>,
+}
+
+impl Run {
+    pub(crate) fn new(scheduler: Scheduler, options: RunOptions) -> Self {
+        Self {
+            scheduler,
+            options: Arc::new(options),
+            statements: AtomicUsize::new(1),
+            stages: AtomicUsize::new(1),
+            removals: closed_tracker(),
+            stores: Mutex::new(None),
+        }
+    }
+
+    pub(crate) async fn execute(
+        &self,
+        draft: Plan,
+        options: &StatementOptions,
+    ) -> Result<SendableRecordBatchStream> {
+        *self.stores.lock() = Some(Arc::clone(&options.stores));
+        let name = format!("statement-{}", self.statements.fetch_add(1, Ordering::Relaxed));
+        let folder = self.options.scratch.join(&name).map_err(external)?;
+        let sizing = self.options.sizing(&options.tuning);
+        let (tasks, reading) = self.remove_when_unused(folder.clone(), Arc::clone(&options.stores));
+        let statement = Statement { run: self, options, folder, tasks, spread: sizing.is_forced() };
+        let schema = draft.schema();
+        let output = statement.run_plan(draft, &sizing).await;
+        if output.is_err() {
+            // The caller may now undo a write, so no task must still be adding files to it.
+            statement.tasks.wait().await;
+        }
+        let batches = output?.read(Arc::clone(&options.stores), Arc::clone(&schema));
+        let batches = batches.inspect(move |_| {
+            let _held_by_the_stream = &reading;
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))
+    }
+
+    /// Removes the folder once the returned token is dropped and the tracker is empty after that,
+    /// however the statement ends. So no upload can come after the removal.
+    fn remove_when_unused(
+        &self,
+        folder: Location,
+        stores: Arc<Stores>,
+    ) -> (TaskTracker, TaskTrackerToken) {
+        let (tasks, readers) = (closed_tracker(), closed_tracker());
+        let handles = (tasks.clone(), readers.token());
+        self.removals.spawn(async move {
+            readers.wait().await;
+            tasks.wait().await;
+            remove(&stores, &folder).await;
+        });
+        handles
+    }
+
+    pub(crate) async fn close(&self) {
+        self.removals.wait().await;
+        let stores = self.stores.lock().take();
+        if let Some(stores) = stores {
+            remove(&stores, &self.options.scratch).await;
+        }
+    }
+}
+
+/// A closed tracker still takes work, and its `wait` returns whenever it has none.
+pub(crate) fn closed_tracker() -> TaskTracker {
+    let tracker = TaskTracker::new();
+    tracker.close();
+    tracker
+}
+
+async fn remove(stores: &Stores, folder: &Location) {
+    if let Err(error) = stores.delete_tree(folder).await {
+        tracing::warn!(%error, "could not remove a shuffle");
+    }
+}
+
+struct Statement<'a> {
+    run: &'a Run,
+    options: &'a StatementOptions,
+    folder: Location,
+    /// The jobs and attempts that may still write.
+    tasks: TaskTracker,
+    spread: bool,
+}
+
+impl Statement<'_> {
+    async fn run_plan(&self, draft: Plan, sizing: &Sizing) -> Result<StageOutput> {
+        let bytes = scanned_bytes(&draft);
+        if sizing.is_one_task(bytes) {
+            let plan = planning::for_one_thread(draft)?;
+            return self.run(Stage { plan, exit: Exit::Result }).await;
+        }
+        Driver { runner: self, sizing }.run(&planning::for_stages(draft, sizing, bytes)?).await
+    }
+}
+
+#[async_trait]
+impl Runner for Statement<'_> {
+    async fn run(&self, stage: Stage) -> Result<StageOutput> {
+        let number = self.run.stages.fetch_add(1, Ordering::Relaxed);
+        let (name, reducers) = (stage.name(number), stage.reducers());
+        let job = JobSpec {
+            run: Arc::clone(&self.run.options),
+            stage,
+            number,
+            folder: self.folder.join(&format!("stage-{number}")).map_err(external)?,
+            spread: self.spread,
+            counters: Arc::clone(&self.options.counters),
+            writing: self.tasks.token(),
+        };
+        Ok(StageOutput { name, reducers, tasks: self.run.scheduler.run(job).await? })
+    }
+}

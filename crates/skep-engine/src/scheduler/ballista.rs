@@ -1,0 +1,184 @@
+//! Ballista's scheduler, embedded. It keeps each job's queue of tasks, attempts and failures.
+//!
+//! It is given a stand-in with one partition for each task, so it neither cuts a stage again nor
+//! knows of any shuffle file. It is never told that an executor is lost, because it would then
+//! run that executor's finished tasks again; it hears only that the running ones failed.
+
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use ballista_core::config::TaskSchedulingPolicy;
+use ballista_core::serde::protobuf::failed_task::FailedReason;
+use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
+use ballista_core::serde::protobuf::task_status::Status;
+use ballista_core::serde::protobuf::{
+    ExecutorRegistration, FailedTask, IoError, PollWorkParams, SuccessfulTask, TaskDefinition,
+    TaskStatus, job_status,
+};
+use ballista_core::serde::scheduler::{
+    ExecutorMetadata, ExecutorOperatingSystemSpecification, ExecutorSpecification, TaskKey,
+};
+use ballista_core::{BALLISTA_PROTOCOL_VERSION, JobId};
+use ballista_scheduler::cluster::{BallistaCluster, DistributionPolicy};
+use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
+use ballista_scheduler::scheduler_process::create_scheduler;
+use ballista_scheduler::scheduler_server::SchedulerServer;
+use ballista_scheduler::state::execution_graph::{
+    ExecutionGraphBox, TaskDescription, create_task_info,
+};
+use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::prelude::SessionContext;
+use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
+use tokio::sync::RwLock;
+
+use crate::error::external;
+
+/// Ballista's own expiry of executors never comes: the gate notices a silent one much sooner.
+const NEVER_SECONDS: u64 = 10 * 365 * 24 * 3600;
+
+pub(super) struct Ballista {
+    server: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>,
+    session: Arc<SessionContext>,
+}
+
+impl Ballista {
+    pub(super) async fn start(policy: Arc<dyn DistributionPolicy>) -> Result<Self> {
+        let config = SchedulerConfig {
+            scheduling_policy: TaskSchedulingPolicy::PullStaged,
+            task_distribution: TaskDistributionPolicy::Custom(policy),
+            executor_timeout_seconds: NEVER_SECONDS,
+            finished_job_state_clean_up_interval_seconds: 1,
+            ..SchedulerConfig::default()
+        };
+        let cluster = BallistaCluster::new_from_config(&config).await.map_err(external)?;
+        let server = create_scheduler(cluster, Arc::new(config)).await.map_err(external)?;
+        let session = SessionContext::new_with_state(SessionStateBuilder::new().build());
+        Ok(Self { server, session: Arc::new(session) })
+    }
+
+    pub(super) async fn submit(&self, job: &str, tasks: usize) -> Result<Ledger> {
+        let (id, manager) = (JobId::new(job), &self.server.state.task_manager);
+        let stand_in = Arc::new(EmptyExec::new(Arc::new(Schema::empty())).with_partitions(tasks));
+        manager.queue_job(&id, job, 0).map_err(external)?;
+        let session = Arc::clone(&self.session);
+        manager
+            .submit_physical_plan(&id, job, session, stand_in, 0, None)
+            .await
+            .map_err(external)?;
+        let running = manager.get_running_job_cache();
+        let job =
+            running.get(&id).ok_or_else(|| internal_datafusion_err!("a job did not start"))?;
+        Ok(Ledger(Arc::clone(&job.execution_graph)))
+    }
+
+    /// Asks, on an executor's behalf, for at most `slots` tasks.
+    pub(super) async fn poll(&self, executor: &str, slots: u32) -> Result<Vec<TaskDefinition>> {
+        let metadata = metadata(executor);
+        let registration = ExecutorRegistration {
+            id: metadata.id,
+            host: Some(metadata.host),
+            port: 0,
+            grpc_port: 0,
+            specification: Some(metadata.specification.into()),
+            os_info: Some(metadata.os_info.into()),
+            ballista_protocol_version: BALLISTA_PROTOCOL_VERSION,
+        };
+        let request = PollWorkParams {
+            metadata: Some(registration),
+            num_free_vcores: slots,
+            task_status: Vec::new(),
+        };
+        let reply = self.server.poll_work(tonic::Request::new(request)).await.map_err(external)?;
+        Ok(reply.into_inner().tasks)
+    }
+
+    /// Drops a job that has no running attempt left in its ledger.
+    pub(super) async fn forget_job(&self, job: &str) -> Result<()> {
+        self.server.cancel_job(JobId::new(job)).await.map_err(external)
+    }
+
+    pub(super) async fn forget_executor(&self, executor: &str) -> Result<()> {
+        // Only a poll empties what Ballista has queued for an executor.
+        self.poll(executor, 0).await?;
+        self.server.state.executor_manager.remove_executor(executor, None).await.map_err(external)
+    }
+}
+
+/// Executors open no port, so they have no address that Ballista could dial.
+fn metadata(executor: &str) -> ExecutorMetadata {
+    ExecutorMetadata {
+        id: executor.to_owned(),
+        host: String::new(),
+        port: 0,
+        grpc_port: 0,
+        specification: ExecutorSpecification::default(),
+        os_info: ExecutorOperatingSystemSpecification::default(),
+    }
+}
+
+/// One job's graph in Ballista. Nothing else locks it until the job is forgotten.
+pub(super) struct Ledger(Arc<RwLock<ExecutionGraphBox>>);
+
+impl Ledger {
+    pub(super) fn queued(&self) -> usize {
+        self.0.try_read().map_or(0, |graph| graph.available_tasks())
+    }
+
+    /// Binds the next queued task that is still `needed`, and returns it with its number.
+    pub(super) fn bind(
+        &self,
+        executor: &str,
+        needed: impl Fn(usize) -> bool,
+    ) -> Option<(usize, TaskDescription)> {
+        let mut graph = self.0.try_write().ok()?;
+        let (job_id, session_id) = (graph.job_id().clone(), graph.session_id().to_owned());
+        let stage = graph.fetch_running_stage(&[])?;
+        let task = std::iter::from_fn(|| stage.pending.next_slice(1).pop()).find(|t| needed(*t))?;
+        let task_id = stage.task_infos.len();
+        let mut info = create_task_info(executor.to_owned(), task_id);
+        info.global_input_partition_ids = vec![task];
+        stage.task_infos.push(info);
+        let description = TaskDescription {
+            session_id,
+            key: TaskKey { job_id, stage_id: stage.stage_id, task_id },
+            stage_attempt_num: stage.stage_attempt_num,
+            task_attempt: stage.task_failure_numbers.get(task).copied().unwrap_or_default(),
+            global_input_partition_ids: vec![task],
+            vcores_consumed: 1,
+            plan: Arc::clone(&stage.plan),
+            session_config: Arc::clone(&stage.session_config),
+        };
+        Some((task, description))
+    }
+
+    pub(super) fn succeed(&self, key: &TaskKey) {
+        self.record(key, Status::Successful(SuccessfulTask::default()), usize::MAX);
+    }
+
+    /// Queues the attempt's task again, unless that makes `limit` attempts that came to nothing.
+    pub(super) fn retry(&self, key: &TaskKey, limit: usize) -> bool {
+        let failure = FailedTask {
+            error: String::new(),
+            retryable: true,
+            count_to_failures: true,
+            failed_reason: Some(FailedReason::IoError(IoError {})),
+        };
+        self.record(key, Status::Failed(failure), limit)
+    }
+
+    /// Returns whether the job can go on.
+    fn record(&self, key: &TaskKey, status: Status, limit: usize) -> bool {
+        let Ok(mut graph) = self.0.try_write() else { return false };
+        let status = TaskStatus {
+            task_id: key.task_id as u32,
+            job_id: key.job_id.to_string(),
+            stage_id: key.stage_id as u32,
+            status: Some(status),
+            ..TaskStatus::default()
+        };
+        graph.update_task_status(&metadata(""), vec![status], limit, 1).is_ok()
+            && !matches!(graph.status().status, Some(job_status::Status::Failed(_)))
+    }
+}

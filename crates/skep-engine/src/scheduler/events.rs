@@ -1,0 +1,203 @@
+//! The one task that acts on the scheduler's state.
+
+use std::mem::take;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ballista_core::serde::protobuf::TaskDefinition;
+use datafusion::common::Result;
+use parking_lot::Mutex;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::oneshot;
+use tokio::time::{MissedTickBehavior, interval};
+use tokio_util::task::TaskTracker;
+
+use super::Losses;
+use super::ballista::Ballista;
+use super::job::{Done, Job, JobSpec};
+use super::placement::Placement;
+use super::state::{Effect, Link, State};
+use crate::error::describe;
+use crate::launcher::{Loss, LossCause};
+use crate::run::closed_tracker;
+use crate::stages::Exit;
+use crate::wire::protocol::{Assignment, MAX_ORDER_BYTES, OrderKind, Update};
+
+/// Only time limits wait for the tick. Work moves on the event that frees it.
+const TICK: Duration = Duration::from_millis(250);
+
+pub(super) enum Event {
+    Submit { id: String, spec: Box<JobSpec>, done: Done },
+    Cancel(String),
+    Connected,
+    Update { executor: String, update: Update },
+    Disconnected(String),
+    Lost { executor: String, loss: Loss },
+    StopExecutors(oneshot::Sender<()>),
+}
+
+pub(super) struct EventLoop {
+    state: Arc<Mutex<State>>,
+    ballista: Ballista,
+    losses: Losses,
+    /// Launches and stops that are under way.
+    errands: TaskTracker,
+}
+
+impl EventLoop {
+    pub(super) async fn new(
+        state: Arc<Mutex<State>>,
+        events: UnboundedSender<Event>,
+    ) -> Result<Self> {
+        let ballista = Ballista::start(Arc::new(Placement(Arc::clone(&state)))).await?;
+        Ok(Self { state, ballista, losses: Losses(events), errands: closed_tracker() })
+    }
+
+    pub(super) async fn run(self, mut inbox: UnboundedReceiver<Event>) {
+        let mut tick = interval(TICK);
+        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                Some(event) = inbox.recv() => self.handle(event).await,
+                _ = tick.tick() => {
+                    let mut state = self.state.lock();
+                    state.expire();
+                    state.double_stragglers();
+                }
+            }
+            self.state.lock().scale_up();
+            self.dispatch().await;
+            self.carry_out_effects().await;
+        }
+    }
+
+    async fn handle(&self, event: Event) {
+        match event {
+            Event::Submit { id, spec, done } => {
+                match self.ballista.submit(&id, spec.stage.tasks()).await {
+                    Ok(ledger) => self.state.lock().add_job(&id, Job::new(*spec, ledger, done)),
+                    Err(error) => drop(done.send(Err(describe(&error)))),
+                }
+            }
+            Event::Cancel(job) => self.state.lock().end_job(&job, Err("cancelled".to_owned())),
+            Event::Connected => {}
+            Event::Update { executor, update } => {
+                let mut state = self.state.lock();
+                if let Some(executor) = state.executors.get_mut(&executor) {
+                    executor.draining |= update.draining;
+                }
+                if let Some(report) = update.report {
+                    state.report(&executor, report);
+                }
+                if state
+                    .executors
+                    .get(&executor)
+                    .is_some_and(|e| e.draining && e.attempts.is_empty())
+                {
+                    state.dismiss(&executor, "it was told to end");
+                }
+            }
+            Event::Disconnected(executor) => {
+                if let Some(executor) = self.state.lock().executors.get_mut(&executor) {
+                    executor.link = Link::Broken(Instant::now());
+                }
+            }
+            Event::Lost { executor, loss } => self.state.lock().lose(&executor, &loss),
+            Event::StopExecutors(done) => {
+                let ids: Vec<_> = self.state.lock().executors.keys().cloned().collect();
+                ids.iter().for_each(|id| self.state.lock().dismiss(id, "the run is over"));
+                self.carry_out_effects().await;
+                self.errands.wait().await;
+                done.send(()).ok();
+            }
+        }
+    }
+
+    /// Hands out tasks one at a time, so that they spread over the executors.
+    async fn dispatch(&self) {
+        loop {
+            let Some(executor) = self.state.lock().next_taker() else { return };
+            match self.ballista.poll(&executor, 1).await {
+                Ok(tasks) if tasks.is_empty() => return,
+                Ok(tasks) => tasks.iter().for_each(|task| self.assign(&executor, task)),
+                Err(error) => {
+                    let loss = Loss { cause: LossCause::Crashed, message: describe(&error) };
+                    self.state.lock().lose(&executor, &loss);
+                }
+            }
+        }
+    }
+
+    /// Sends a task that Ballista bound, with its real plan in place of the stand-in.
+    fn assign(&self, id: &str, task: &TaskDefinition) {
+        let mut state = self.state.lock();
+        let State { executors, jobs, .. } = &mut *state;
+        let (Some(executor), Some(job)) = (executors.get_mut(id), jobs.get(&task.job_id)) else {
+            return;
+        };
+        let bound = executor.attempts.iter().find(|(_, attempt)| {
+            attempt.key.job_id.as_str() == task.job_id
+                && attempt.key.task_id == task.task_id as usize
+        });
+        let Some((&number, attempt)) = bound else { return };
+        let problem = match job.spec.stage.encode_task(attempt.task) {
+            Ok(plan) if plan.len() < MAX_ORDER_BYTES / 2 => {
+                return executor.send(OrderKind::Run(Assignment {
+                    attempt: number,
+                    plan,
+                    partition: attempt.task as u64,
+                    object: attempt.object.clone(),
+                    is_result: matches!(job.spec.stage.exit, Exit::Result),
+                }));
+            }
+            Ok(_) => format!("the plan of {} is too large to send", job.progress.name),
+            Err(error) => describe(&error),
+        };
+        state.end_job(&task.job_id, Err(problem));
+        state.executors.get_mut(id).and_then(|executor| executor.attempts.remove(&number));
+    }
+
+    async fn carry_out_effects(&self) {
+        let effects = take(&mut self.state.lock().effects);
+        for effect in effects {
+            if let Err(error) = self.carry_out(effect).await {
+                tracing::warn!(%error, "Ballista could not forget a job or an executor");
+            }
+        }
+    }
+
+    async fn carry_out(&self, effect: Effect) -> Result<()> {
+        match effect {
+            Effect::Progress(observer, progress) => observer.stage(&progress),
+            Effect::Log(observer, log) => observer.task(&log),
+            Effect::Finish(job, done, outcome) => {
+                done.send(outcome).ok();
+                self.ballista.forget_job(&job).await?;
+            }
+            Effect::Launch(launcher, spec) => {
+                let (losses, state) = (self.losses.clone(), Arc::clone(&self.state));
+                self.errands.spawn(async move {
+                    let launched = launcher.launch(&spec).await;
+                    let still_wanted = state.lock().executors.contains_key(&spec.id);
+                    match launched {
+                        Err(message) => {
+                            losses.report(&spec.id, Loss { cause: LossCause::Crashed, message });
+                        }
+                        // Its stop came too early to find anything.
+                        Ok(()) if !still_wanted => launcher.stop(&spec.id).await,
+                        Ok(()) => {}
+                    }
+                });
+            }
+            Effect::Stop(launcher, executor, attempts) => {
+                let id = executor.clone();
+                self.errands.spawn(async move {
+                    launcher.stop(&id).await;
+                    drop(attempts);
+                });
+                self.ballista.forget_executor(&executor).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! The scheduler's only port. An executor proves who it is with the secret that it was launched
+//! with, once; Ballista's own service, which trusts every caller, is never exposed.
+
+use std::convert::Infallible;
+use std::future::{Ready, ready};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use datafusion::common::Result;
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
+use subtle::ConstantTimeEq;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_util::sync::CancellationToken;
+use tonic::body::Body;
+use tonic::codegen::{Service, http};
+use tonic::metadata::MetadataMap;
+use tonic::server::{Grpc, StreamingService};
+use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Identity, Server, ServerTlsConfig};
+use tonic::{Request, Response, Status, Streaming};
+use tonic_prost::ProstCodec;
+
+use super::Tls;
+use super::events::Event;
+use super::state::{Link, State};
+use crate::error::external;
+use crate::wire::protocol::{self, Order, Update};
+
+/// An executor that leaves a ping unanswered for this long is taken for lost.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(25);
+
+pub(super) fn open(
+    listener: TcpListener,
+    tls: Option<Tls>,
+    state: Arc<Mutex<State>>,
+    events: UnboundedSender<Event>,
+    stop: CancellationToken,
+) -> Result<()> {
+    let mut server = Server::builder()
+        .http2_keepalive_interval(Some(HEARTBEAT_INTERVAL))
+        .http2_keepalive_timeout(Some(HEARTBEAT_TIMEOUT));
+    if let Some(tls) = tls {
+        let identity = Identity::from_pem(tls.certificate_pem, tls.key_pem);
+        server = server.tls_config(ServerTlsConfig::new().identity(identity)).map_err(external)?;
+    }
+    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+    let gate = Gate { state, events, stop: stop.clone() };
+    tokio::spawn(async move {
+        if let Err(error) =
+            server.serve_with_incoming_shutdown(gate, incoming, stop.cancelled()).await
+        {
+            tracing::error!(%error, "the scheduler no longer accepts executors");
+        }
+    });
+    Ok(())
+}
+
+#[derive(Clone)]
+struct Gate {
+    state: Arc<Mutex<State>>,
+    events: UnboundedSender<Event>,
+    stop: CancellationToken,
+}
+
+impl Gate {
+    /// Links the caller to the executor that it proves to be, and returns that executor's id.
+    fn admit(
+        &self,
+        headers: &MetadataMap,
+        orders: UnboundedSender<Order>,
+    ) -> Result<String, Status> {
+        let header = |name| headers.get(name).and_then(|v| v.to_str().ok()).unwrap_or_default();
+        let (id, secret) = (header(protocol::ID_HEADER), header(protocol::SECRET_HEADER));
+        let mut state = self.state.lock();
+        let executor = state.executors.get_mut(id).filter(|executor| {
+            let proven = executor.spec.secret.as_bytes().ct_eq(secret.as_bytes());
+            bool::from(proven) && matches!(executor.link, Link::Starting)
+        });
+        let executor =
+            executor.ok_or_else(|| Status::unauthenticated("no such executor is awaited"))?;
+        if header(protocol::VERSION_HEADER) != protocol::VERSION {
+            let message = format!("the scheduler is skep {}", protocol::VERSION);
+            return Err(Status::failed_precondition(message));
+        }
+        executor.link = Link::Open(orders);
+        Ok(id.to_owned())
+    }
+
+    async fn listen(self, executor: String, mut updates: Streaming<Update>) {
+        self.events.send(Event::Connected).ok();
+        while let Ok(Some(update)) = updates.message().await
+            && self.state.lock().executors.contains_key(&executor)
+        {
+            self.events.send(Event::Update { executor: executor.clone(), update }).ok();
+        }
+        self.events.send(Event::Disconnected(executor)).ok();
+    }
+}
+
+impl StreamingService<Update> for Gate {
+    type Response = Order;
+    type ResponseStream = BoxStream<'static, Result<Order, Status>>;
+    type Future = Ready<Result<Response<Self::ResponseStream>, Status>>;
+
+    fn call(&mut self, request: Request<Streaming<Update>>) -> Self::Future {
+        let (sender, orders) = mpsc::unbounded_channel();
+        ready(self.admit(request.metadata(), sender).map(|executor| {
+            tokio::spawn(self.clone().listen(executor, request.into_inner()));
+            let orders = UnboundedReceiverStream::new(orders).map(Ok);
+            Response::new(orders.take_until(self.stop.clone().cancelled_owned()).boxed())
+        }))
+    }
+}
+
+impl Service<http::Request<Body>> for Gate {
+    type Response = http::Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<Body>) -> Self::Future {
+        let gate = self.clone();
+        async move {
+            if request.uri().path() != protocol::METHOD {
+                return Ok(Status::unimplemented("no such method").into_http());
+            }
+            let mut grpc = Grpc::new(ProstCodec::<Order, Update>::default())
+                .apply_max_message_size_config(Some(protocol::MAX_UPDATE_BYTES), None);
+            Ok(grpc.streaming(gate, request).await)
+        }
+        .boxed()
+    }
+}

@@ -1,0 +1,206 @@
+//! One stage in the scheduler: its tasks, their attempts, and what each attempt's end means.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ballista_core::serde::scheduler::TaskKey;
+use skep_catalog::Location;
+use skep_tables::{CounterValues, Counters};
+use tokio::sync::oneshot;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::ballista::Ledger;
+use crate::exchange::TaskOutput;
+use crate::memory::size;
+use crate::progress::StageProgress;
+use crate::run::RunOptions;
+use crate::stages::{Exit, Stage};
+use crate::wire::protocol::{MAX_INLINE_BYTES, Report};
+
+/// A task fails its stage when this many attempts ended in a crash or a failed request.
+const MAX_FAILURES: usize = 4;
+/// Evictions are not the task's fault, but a task that fills its pod's disk is always evicted.
+const MAX_ATTEMPTS: usize = 20;
+/// No task puts out more rows or bytes. The bound keeps sums of reports from overflowing.
+const MAX_OUTPUT: u64 = 1 << 48;
+
+pub(crate) struct JobSpec {
+    pub(crate) run: Arc<RunOptions>,
+    pub(crate) stage: Stage,
+    pub(crate) number: usize,
+    /// Where the stage's objects go.
+    pub(crate) folder: Location,
+    /// Whether the tasks must not all go to the executor that happens to be ready first.
+    pub(crate) spread: bool,
+    pub(crate) counters: Arc<Counters>,
+    /// Held by everything that may still write into the folder.
+    pub(crate) writing: TaskTrackerToken,
+}
+
+pub(super) type Done = oneshot::Sender<Result<Vec<TaskOutput>, String>>;
+
+#[derive(Clone, Default)]
+pub(super) struct Task {
+    /// The output of the first attempt that succeeded. A later one changes nothing.
+    pub(super) output: Option<TaskOutput>,
+    pub(super) attempts: usize,
+    /// Attempts that came to nothing through no fault of the task.
+    excused: usize,
+}
+
+pub(super) struct Attempt {
+    pub(super) key: TaskKey,
+    pub(super) task: usize,
+    /// Counted from 1 for each task.
+    pub(super) number: usize,
+    pub(super) object: String,
+    pub(super) started: Instant,
+    /// When the executor was told to stop it.
+    pub(super) cancelled: Option<Instant>,
+    /// It is so slow that its task was queued again beside it.
+    pub(super) doubled: bool,
+    pub(super) _writing: TaskTrackerToken,
+}
+
+pub(super) struct Job {
+    pub(super) spec: JobSpec,
+    pub(super) ledger: Ledger,
+    pub(super) done: Done,
+    pub(super) tasks: Vec<Task>,
+    pub(super) progress: StageProgress,
+    /// The least memory of an executor for its tasks. It grows when one runs out.
+    pub(super) memory: u64,
+    pub(super) submitted: Instant,
+    /// The executors that were given a task.
+    pub(super) executors: HashSet<String>,
+    /// How long each winning attempt took.
+    pub(super) durations: Vec<Duration>,
+    /// How many times in a row executors did not start, and when to try again.
+    pub(super) failed_starts: u32,
+    pub(super) next_start: Instant,
+}
+
+impl Job {
+    pub(super) fn new(spec: JobSpec, ledger: Ledger, done: Done) -> Self {
+        let (number, tasks) = (spec.number, spec.stage.tasks());
+        let name = spec.stage.name(number);
+        Self {
+            ledger,
+            done,
+            tasks: vec![Task::default(); tasks],
+            progress: StageProgress { number, name, tasks, ..StageProgress::default() },
+            memory: spec.run.pool.memory,
+            submitted: Instant::now(),
+            executors: HashSet::new(),
+            durations: Vec::new(),
+            failed_starts: 0,
+            next_start: Instant::now(),
+            spec,
+        }
+    }
+
+    pub(super) fn unfinished(&self) -> usize {
+        self.progress.tasks - self.progress.finished
+    }
+
+    pub(super) fn needs(&self, task: usize) -> bool {
+        self.tasks.get(task).is_some_and(|task| task.output.is_none())
+    }
+
+    /// Whether a report of success fits the task that it is about. If so, gives its counters.
+    pub(super) fn check(&self, report: &Report) -> Option<CounterValues> {
+        let numbers = report.parts.iter().flat_map(|part| [part.length, part.bytes, part.rows]);
+        let inline = report.inline.len() as u64;
+        let is_result = matches!(self.spec.stage.exit, Exit::Result);
+        let fits = report.parts.len() == self.spec.stage.reducers()
+            && numbers.fold(0, u64::saturating_add) <= MAX_OUTPUT
+            && (inline == 0 || is_result && inline <= MAX_INLINE_BYTES);
+        serde_json::from_str(&report.counters).ok().filter(|_| fits)
+    }
+
+    /// Makes `attempt` the winner of its task, and returns its log.
+    pub(super) fn win(
+        &mut self,
+        attempt: &Attempt,
+        report: Report,
+        counts: &CounterValues,
+    ) -> String {
+        let rows: u64 = report.parts.iter().map(|part| part.rows).sum();
+        let stored = report.parts.iter().map(|part| part.length).sum::<u64>();
+        let stored = if report.inline.is_empty() { stored } else { 0 };
+        let elapsed = attempt.started.elapsed();
+        self.ledger.succeed(&attempt.key);
+        self.durations.push(elapsed);
+        self.spec.counters.merge(counts);
+        self.progress.finished += 1;
+        self.progress.rows += rows;
+        self.progress.shuffle_bytes += stored;
+        self.progress.peak_memory = self.progress.peak_memory.max(report.peak_memory);
+        self.tasks[attempt.task].output = Some(TaskOutput {
+            object: attempt.object.clone(),
+            parts: report.parts,
+            inline: report.inline,
+        });
+        let mut log = format!(
+            "finished in {:.3} s: {rows} rows out, {} to the store, peak memory {}",
+            elapsed.as_secs_f64(),
+            size(stored),
+            size(report.peak_memory),
+        );
+        for (group, counts) in &counts.counts {
+            for (name, count) in counts {
+                write!(log, "\n{group}: {name} = {count}").ok();
+            }
+        }
+        for warning in counts.warnings.values() {
+            write!(log, "\nwarning: {warning}").ok();
+        }
+        log
+    }
+
+    /// Queues the task again after an attempt that came to nothing, or says why not.
+    pub(super) fn retry(
+        &mut self,
+        attempt: &Attempt,
+        charged: bool,
+        cause: &str,
+    ) -> Result<(), String> {
+        self.progress.retries += 1;
+        if attempt.doubled || self.requeue(attempt, charged) {
+            return Ok(());
+        }
+        let (stage, attempts) = (&self.progress.name, self.tasks[attempt.task].attempts);
+        Err(format!(
+            "task {} of {stage} failed {attempts} times, last because {cause}",
+            attempt.task
+        ))
+    }
+
+    pub(super) fn requeue(&mut self, attempt: &Attempt, charged: bool) -> bool {
+        let task = &mut self.tasks[attempt.task];
+        task.excused += usize::from(!charged);
+        self.ledger.retry(&attempt.key, (MAX_FAILURES + task.excused).min(MAX_ATTEMPTS))
+    }
+
+    /// Moves the stage to executors twice as large as the one that ran out, if it may.
+    pub(super) fn outgrow(
+        &mut self,
+        attempt: &Attempt,
+        had: u64,
+        cause: &str,
+    ) -> Result<(), String> {
+        let larger = had.saturating_mul(2).min(self.spec.run.pool.max_memory);
+        if larger <= had {
+            return Err(format!(
+                "{} ran out of memory in an executor of {}. Raise --memory, or executors.memory or \
+                 executors.maxMemory in a manifest. {cause}",
+                self.progress.name,
+                size(had),
+            ));
+        }
+        self.memory = self.memory.max(larger);
+        self.retry(attempt, false, cause)
+    }
+}

@@ -1,0 +1,146 @@
+//! Which task goes to which executor, and which slow task gets a second attempt beside it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use ballista_core::JobId;
+use ballista_core::serde::protobuf::AvailableVcores;
+use ballista_scheduler::cluster::{BoundTask, DistributionPolicy};
+use ballista_scheduler::state::execution_graph::TaskDescription;
+use ballista_scheduler::state::task_manager::JobInfoCache;
+use datafusion::common::Result;
+use parking_lot::Mutex;
+
+use super::job::{Attempt, Job};
+use super::state::{Executor, State};
+
+/// How long a stage that must spread keeps its last task for an executor that is starting.
+const SPREAD_PATIENCE: Duration = Duration::from_secs(60);
+/// An attempt straggles once it has run this long and this many times its stage's median.
+const STRAGGLER_TIME: Duration = Duration::from_secs(10);
+const STRAGGLER_FACTOR: u32 = 3;
+
+/// Answers Ballista when it asks what an executor with free slots should run.
+pub(super) struct Placement(pub(super) Arc<Mutex<State>>);
+
+impl fmt::Debug for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[async_trait]
+impl DistributionPolicy for Placement {
+    async fn bind_tasks(
+        &self,
+        budgets: Vec<&mut AvailableVcores>,
+        _: Arc<HashMap<JobId, JobInfoCache>>,
+    ) -> Result<Vec<BoundTask>> {
+        let mut state = self.0.lock();
+        let mut bound = Vec::new();
+        for budget in budgets {
+            while budget.vcores > 0
+                && let Some(task) = state.bind(&budget.executor_id)
+            {
+                budget.vcores -= 1;
+                bound.push((budget.executor_id.clone(), task));
+            }
+        }
+        Ok(bound)
+    }
+
+    fn name(&self) -> &str {
+        "by pool and memory"
+    }
+}
+
+impl State {
+    /// The least busy executor that has a free slot and a task to fill it.
+    pub(super) fn next_taker(&self) -> Option<String> {
+        let takers = self.executors.values().filter(|executor| self.job_for(executor).is_some());
+        takers.min_by_key(|executor| executor.attempts.len()).map(|taker| taker.spec.id.clone())
+    }
+
+    /// Of the jobs that the executor may serve now, the oldest of the run with the fewest attempts.
+    fn job_for(&self, executor: &Executor) -> Option<&String> {
+        if !executor.is_connected() || executor.attempts.len() >= executor.spec.cores {
+            return None;
+        }
+        let candidates = self.jobs.iter().filter(|(id, job)| {
+            executor.serves(job)
+                && job.ledger.queued() > 0
+                && !self.keeps_for_another(id, job, executor)
+                && self.is_within_limit(job, executor)
+        });
+        let attempts = |job| self.executors.values().map(|e| self.held(e, job)).sum::<usize>();
+        candidates.min_by_key(|(_, job)| attempts(job)).map(|(id, _)| id)
+    }
+
+    /// How many attempts the executor holds for the job's run.
+    fn held(&self, executor: &Executor, job: &Job) -> usize {
+        let jobs = executor.attempts.values().filter_map(|a| self.jobs.get(a.key.job_id.as_str()));
+        jobs.filter(|other| Arc::ptr_eq(&other.spec.run, &job.spec.run)).count()
+    }
+
+    fn is_within_limit(&self, job: &Job, executor: &Executor) -> bool {
+        let others = self.executors.values().filter(|other| other.spec.id != executor.spec.id);
+        others.filter(|other| self.held(other, job) > 0).count() < job.spec.run.max_executors.max(1)
+    }
+
+    fn keeps_for_another(&self, id: &str, job: &Job, executor: &Executor) -> bool {
+        let mut own = executor.attempts.values().filter(|a| a.key.job_id.as_str() == id);
+        let took_all = job.executors.len() == 1 && job.executors.contains(&executor.spec.id);
+        let must_spread = job.spec.spread && job.submitted.elapsed() < SPREAD_PATIENCE;
+        own.any(|attempt| attempt.doubled)
+            || must_spread
+                && took_all
+                && job.ledger.queued() == 1
+                && self.executors.values().filter(|other| other.serves(job)).count() > 1
+    }
+
+    fn bind(&mut self, id: &str) -> Option<TaskDescription> {
+        let job_id = self.job_for(self.executors.get(id)?)?.clone();
+        let (job, executor) = (self.jobs.get_mut(&job_id)?, self.executors.get_mut(id)?);
+        let (task, description) = job.ledger.bind(id, |task| job.needs(task))?;
+        job.tasks[task].attempts += 1;
+        job.progress.running += 1;
+        job.executors.insert(id.to_owned());
+        self.attempts_made += 1;
+        let number = job.tasks[task].attempts;
+        let attempt = Attempt {
+            key: description.key.clone(),
+            task,
+            number,
+            object: format!("{}/task-{task}-attempt-{number}", job.spec.folder),
+            started: Instant::now(),
+            cancelled: None,
+            doubled: false,
+            _writing: job.spec.writing.clone(),
+        };
+        executor.attempts.insert(self.attempts_made, attempt);
+        self.advance(&job_id);
+        Some(description)
+    }
+
+    /// Queues a second attempt at each task that takes far longer than the rest of its stage.
+    pub(super) fn double_stragglers(&mut self) {
+        for attempt in self.executors.values_mut().flat_map(|e| e.attempts.values_mut()) {
+            let Some(job) = self.jobs.get_mut(attempt.key.job_id.as_str()) else { continue };
+            let elapsed = attempt.started.elapsed();
+            let is_first = attempt.number == 1 && !attempt.doubled && attempt.cancelled.is_none();
+            if is_first && elapsed > STRAGGLER_TIME && straggles(job, elapsed) {
+                attempt.doubled = job.requeue(attempt, false);
+            }
+        }
+    }
+}
+
+fn straggles(job: &mut Job, elapsed: Duration) -> bool {
+    job.durations.sort();
+    let median = job.durations.get(job.durations.len() / 2);
+    job.progress.finished >= job.unfinished()
+        && median.is_some_and(|median| elapsed > *median * STRAGGLER_FACTOR)
+}

@@ -1,0 +1,137 @@
+//! Joins between stages: which side is built, and which is sent whole to every task.
+
+use std::sync::Arc;
+
+use datafusion::common::{JoinType, Result, internal_err};
+use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::{ExecutionPlan, Partitioning, StatisticsArgs, StatisticsContext};
+use futures::future::try_join;
+
+use super::driver::{Driver, reducers_of};
+use super::merge::merge_reducers;
+use crate::exchange::{ExchangeReadExec, Layout};
+use crate::operators::{Plan, find, partitions, scanned_bytes, with_children};
+
+/// Whether tasks that each see all of the left side and a part of the right give the right rows.
+/// They do not when the fate of a left row depends on the whole right side.
+pub(super) fn can_broadcast(join: JoinType) -> bool {
+    use JoinType::{Inner, Right, RightAnti, RightMark, RightSemi};
+    matches!(join, Inner | Right | RightSemi | RightAnti | RightMark)
+}
+
+/// A guess at the size of the rows that `plan` puts out.
+pub(super) fn estimated_bytes(plan: &Plan) -> u64 {
+    let statistics = StatisticsContext::new().compute(plan.as_ref(), &StatisticsArgs::new());
+    let rows = statistics.ok().and_then(|statistics| statistics.num_rows.get_value().copied());
+    let schema = plan.schema();
+    let width = schema.fields().iter().map(|f| f.data_type().primitive_width().unwrap_or(32));
+    match rows {
+        Some(rows) => rows.saturating_mul(width.sum()) as u64,
+        None => {
+            let shuffled = find::<ExchangeReadExec>(plan).into_iter().map(ExchangeReadExec::bytes);
+            shuffled.fold(scanned_bytes(plan), u64::saturating_add)
+        }
+    }
+}
+
+fn hash_exchange(plan: &Plan) -> Option<&RepartitionExec> {
+    let exchange = plan.downcast_ref::<RepartitionExec>()?;
+    matches!(exchange.partitioning(), Partitioning::Hash(..)).then_some(exchange)
+}
+
+/// `join` with its hash table built from one side, which is its right side if `swapped`.
+fn rebuild(
+    join: &HashJoinExec,
+    [build, probe]: [Plan; 2],
+    swapped: bool,
+    mode: PartitionMode,
+) -> Result<Plan> {
+    if swapped {
+        join.builder().with_new_children(vec![probe, build])?.build()?.swap_inputs(mode)
+    } else {
+        join.builder().with_new_children(vec![build, probe])?.with_partition_mode(mode).build_exec()
+    }
+}
+
+impl Driver<'_> {
+    /// Cuts a join that was planned with both sides shuffled by its keys.
+    pub(super) async fn cut_partitioned_join(
+        &self,
+        join: &HashJoinExec,
+        relied_on: bool,
+    ) -> Result<Plan> {
+        // Where the plan has one partition, or sorted rows, the operators above may count on it.
+        let properties = join.properties();
+        let may_swap = properties.output_ordering().is_none() && join.join_type.supports_swap();
+        let may_broadcast = may_swap && !relied_on && properties.partitioning.partition_count() > 1;
+        if may_broadcast
+            && let Some(exchanges) = hash_exchange(&join.left).zip(hash_exchange(&join.right))
+        {
+            return self.broadcast_or_shuffle(join, exchanges).await;
+        }
+        let sides = try_join(self.cut(&join.left, true), self.cut(&join.right, true)).await?;
+        let swapped = may_swap && estimated_bytes(&sides.1) < estimated_bytes(&sides.0);
+        let sides = if swapped { [sides.1, sides.0] } else { sides.into() };
+        rebuild(join, sides, swapped, PartitionMode::Partitioned)
+    }
+
+    /// Runs the side that looks smaller first. If it proves small, the other is never shuffled.
+    async fn broadcast_or_shuffle(
+        &self,
+        join: &HashJoinExec,
+        (left, right): (&RepartitionExec, &RepartitionExec),
+    ) -> Result<Plan> {
+        let inputs = try_join(self.cut_input(left.input()), self.cut_input(right.input())).await?;
+        let swapped = estimated_bytes(&inputs.1) < estimated_bytes(&inputs.0);
+        let ((small, small_input), (large, large_input), join_type) = match swapped {
+            false => ((left, inputs.0), (right, inputs.1), join.join_type),
+            true => ((right, inputs.1), (left, inputs.0), join.join_type.swap()),
+        };
+        let limit = self.sizing.broadcast_bytes();
+        let small_output = self.shuffle(small, small_input);
+        let (small_output, large_output) = if can_broadcast(join_type) && limit > 0 {
+            let output = small_output.await?;
+            if output.bytes() <= limit {
+                let known = small.properties().equivalence_properties().clone();
+                let whole = Arc::new(ExchangeReadExec::new(output, Layout::Whole, known));
+                return rebuild(join, [whole, large_input], swapped, PartitionMode::CollectLeft);
+            }
+            (output, self.shuffle(large, large_input).await?)
+        } else {
+            try_join(small_output, self.shuffle(large, large_input)).await?
+        };
+        let misjudged = large_output.bytes() < small_output.bytes();
+        let mut sides = [reducers_of(small, small_output), reducers_of(large, large_output)];
+        if misjudged {
+            sides.reverse();
+        }
+        rebuild(join, sides, swapped != misjudged, PartitionMode::Partitioned)
+    }
+
+    /// Cuts a join that needs all of its left side in every task, and with `whole_probe` all of
+    /// its right side too.
+    pub(super) async fn cut_broadcast_join(
+        &self,
+        join: &Plan,
+        whole_probe: bool,
+        relied_on: bool,
+    ) -> Result<Plan> {
+        let [left, right] = join.children()[..] else {
+            return internal_err!("a join lacks a side");
+        };
+        let (mut left, mut right) =
+            try_join(self.cut_input(left), self.cut(right, relied_on)).await?;
+        if whole_probe {
+            right = merge_reducers(&right, self.sizing)?;
+            if partitions(&right) > 1 {
+                right = self.store(right, Layout::Whole).await?;
+            }
+        }
+        // If each task worked out the left side itself, a LIMIT or rand() would give each another.
+        if partitions(&right) > 1 && !left.is::<ExchangeReadExec>() {
+            left = self.store(left, Layout::Maps).await?;
+        }
+        with_children(join, vec![left, right])
+    }
+}

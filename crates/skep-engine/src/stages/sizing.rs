@@ -1,0 +1,101 @@
+//! How many tasks a stage gets, from its bytes, the executors' shape and the user's settings.
+
+use crate::memory::{Budget, MIB};
+use crate::tuning::{MAX_TASKS, Tuning};
+
+/// The least input, uncompressed, that is worth a task of its own.
+const TASK_BYTES: u64 = 16 * MIB;
+const DEFAULT_SPLIT_BYTES: u64 = 256 * MIB;
+const DEFAULT_BYTES_PER_REDUCER: u64 = 256 * MIB;
+const DEFAULT_BROADCAST_BYTES: u64 = 32 * MIB;
+/// Maps divide their rows at least this finely, since a join can put out more than it reads.
+const MIN_REDUCERS: usize = 16;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sizing {
+    tuning: Tuning,
+    /// How many tasks can run at once.
+    slots: usize,
+    /// The memory of one task.
+    budget: Budget,
+}
+
+impl Sizing {
+    /// For so many executors, each with this memory and these cores.
+    pub(crate) fn new(tuning: &Tuning, executors: usize, memory: u64, cores: usize) -> Self {
+        let slots = executors.saturating_mul(cores).clamp(1, MAX_TASKS);
+        Self { tuning: tuning.clone(), slots, budget: Budget::of(memory, cores) }
+    }
+
+    /// Whether the user asked for tasks that the size of the input alone would not justify.
+    pub(crate) fn is_forced(&self) -> bool {
+        self.tuning.reducers.is_some() || self.tuning.split_bytes.is_some()
+    }
+
+    /// Whether one task is done with the input sooner than stages could exchange it.
+    pub(crate) fn is_one_task(&self, input_bytes: u64) -> bool {
+        !self.is_forced() && input_bytes <= TASK_BYTES.min(self.bytes_per_reducer())
+    }
+
+    pub(crate) fn maps(&self, bytes: u64) -> usize {
+        let by_size = self.tasks(bytes, self.tuning.split_bytes.unwrap_or(DEFAULT_SPLIT_BYTES));
+        by_size.max(self.tuning.reducers.unwrap_or(1).min(self.slots))
+    }
+
+    /// Into how many parts each map divides its rows.
+    pub(crate) fn reducers(&self, input_bytes: u64) -> usize {
+        self.tuning.reducers.unwrap_or_else(|| {
+            let expected = self.tasks(input_bytes, self.bytes_per_reducer());
+            (2 * expected).max(MIN_REDUCERS).min(self.tuning.max_reducers())
+        })
+    }
+
+    /// How many tasks share the parts, now that their size is known. `None` leaves one for each.
+    pub(crate) fn reduce_tasks(&self, bytes: u64) -> Option<usize> {
+        self.tuning.reducers.is_none().then(|| self.tasks(bytes, self.bytes_per_reducer()))
+    }
+
+    /// The largest side of a join that every task may hold. In a hash table it grows severalfold.
+    pub(crate) fn broadcast_bytes(&self) -> u64 {
+        self.tuning.broadcast_bytes.unwrap_or(DEFAULT_BROADCAST_BYTES).min(self.budget.0 / 32)
+    }
+
+    fn bytes_per_reducer(&self) -> u64 {
+        let fitting = DEFAULT_BYTES_PER_REDUCER.min(self.budget.0 / 8);
+        self.tuning.bytes_per_reducer.unwrap_or(fitting).max(1)
+    }
+
+    /// Enough tasks for none to get more than `largest` bytes, and to fill each wave of slots.
+    fn tasks(&self, bytes: u64, largest: u64) -> usize {
+        let count = |size: u64| bytes.div_ceil(size).clamp(1, MAX_TASKS as u64) as usize;
+        let needed = count(largest);
+        let full_waves = needed.next_multiple_of(self.slots).min(MAX_TASKS);
+        full_waves.min(count(TASK_BYTES)).max(needed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sizing(tuning: Tuning) -> Sizing {
+        Sizing { tuning, slots: 4, budget: Budget(4096 * MIB) }
+    }
+
+    #[test]
+    fn tasks_fill_the_slots_only_when_each_gets_enough_to_do() {
+        let sizing = sizing(Tuning::default());
+        let maps = [0, 20, 100, 1100].map(|mebibytes| sizing.maps(mebibytes * MIB));
+        assert_eq!(maps, [1, 2, 4, 8]);
+        assert_eq!(sizing.maps(u64::MAX), MAX_TASKS);
+    }
+
+    #[test]
+    fn a_number_of_reducers_spreads_even_the_smallest_input() {
+        let forced =
+            Tuning::from_settings(|name| (name == "mapreduce.job.reduces").then(|| "3".to_owned()));
+        let sizing = sizing(forced.unwrap());
+        assert!(!sizing.is_one_task(10));
+        assert_eq!((sizing.maps(10), sizing.reducers(10), sizing.reduce_tasks(10)), (3, 3, None));
+    }
+}

@@ -1,0 +1,89 @@
+//! One stage: a plan with no exchange inside it, and what becomes of its rows.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::{
+    ChildrenPropertiesMode, Partitioning, PhysicalExpr, ReplaceChildrenOptions,
+};
+use recursive::recursive;
+use skep_tables::ScanExec;
+
+use crate::exchange::ExchangeReadExec;
+use crate::operators::{Plan, find, partitions, reads_table};
+use crate::wire;
+
+/// Where the rows of a stage go.
+#[derive(Clone, Debug)]
+pub(crate) enum Exit {
+    /// To this many reducers, by the hash of the keys.
+    Hash(Vec<Arc<dyn PhysicalExpr>>, usize),
+    /// Undivided, to the next stage.
+    Gather,
+    /// To the caller.
+    Result,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Stage {
+    pub(crate) plan: Plan,
+    pub(crate) exit: Exit,
+}
+
+impl Stage {
+    pub(crate) fn name(&self, number: usize) -> String {
+        let reduces = !reads_table(&self.plan) && !find::<ExchangeReadExec>(&self.plan).is_empty();
+        format!("{} {number}", if reduces { "Reducer" } else { "Map" })
+    }
+
+    pub(crate) fn tasks(&self) -> usize {
+        partitions(&self.plan)
+    }
+
+    pub(crate) fn reducers(&self) -> usize {
+        match self.exit {
+            Exit::Hash(_, reducers) => reducers,
+            Exit::Gather | Exit::Result => 1,
+        }
+    }
+
+    /// The plan of one task. It lists only that task's files and byte ranges.
+    pub(crate) fn encode_task(&self, task: usize) -> Result<Vec<u8>> {
+        let plan = narrow(&self.plan, &[task])?;
+        let Exit::Hash(keys, reducers) = &self.exit else { return wire::encode_plan(&plan) };
+        let root = RepartitionExec::try_new(plan, Partitioning::Hash(keys.clone(), *reducers))?;
+        wire::encode_plan(&(Arc::new(root) as Plan))
+    }
+}
+
+/// Drops from the leaves whatever the `wanted` partitions of `plan` do not read.
+#[recursive]
+fn narrow(plan: &Plan, wanted: &[usize]) -> Result<Plan> {
+    if let Some(scan) = plan.downcast_ref::<ScanExec>() {
+        return Ok(Arc::new(scan.only(wanted)));
+    }
+    if let Some(reader) = plan.downcast_ref::<ExchangeReadExec>() {
+        return Ok(Arc::new(reader.only(wanted)));
+    }
+    let mut children = Vec::new();
+    let mut offset = 0;
+    for child in plan.children() {
+        let count = partitions(child);
+        let of_child: Vec<usize> = if plan.is::<UnionExec>() {
+            wanted.iter().filter_map(|p| p.checked_sub(offset)).filter(|p| *p < count).collect()
+        } else if wanted.is_empty() || count == partitions(plan) {
+            wanted.to_vec()
+        } else {
+            (0..count).collect()
+        };
+        offset += count;
+        children.push(narrow(child, &of_child)?);
+    }
+    if children.is_empty() {
+        return Ok(Arc::clone(plan));
+    }
+    let options = ReplaceChildrenOptions::new(ChildrenPropertiesMode::Keep);
+    Arc::clone(plan).replace_children(children, options)
+}

@@ -1,0 +1,185 @@
+//! `skep sql --executors`: real processes, and what happens when they or their parent die.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::{Sandbox, failed, files_under, succeeded};
+
+const FILES: usize = 4;
+/// So many that printing them fills a pipe.
+const ROWS: usize = 40_000;
+const TOTALS: &str = "SELECT kind, count(*), sum(id) FROM events GROUP BY kind ORDER BY kind";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for file in 0..FILES {
+        let rows = (file..ROWS).step_by(FILES).map(|id| format!("{id},kind {}\n", id % 3));
+        sandbox.write(&format!("events/{file}.csv"), rows.collect::<String>());
+    }
+    sandbox.rows(&format!(
+        "CREATE EXTERNAL TABLE events (id INT, kind STRING)
+         ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' LOCATION 'file://{}'",
+        sandbox.path("events").display()
+    ));
+    sandbox
+}
+
+fn expected_totals() -> String {
+    let total = |kind| {
+        let ids = (kind..ROWS).step_by(3);
+        format!("kind {kind}\t{}\t{}\n", ids.len(), ids.sum::<usize>())
+    };
+    (0..3).map(total).collect()
+}
+
+fn spread(script: &str) -> [&str; 7] {
+    ["-S", "--executors", "2", "--hiveconf", "mapreduce.job.reduces=2", "-e", script]
+}
+
+fn shuffle_objects(sandbox: &Sandbox) -> Vec<PathBuf> {
+    files_under(&sandbox.path("warehouse/_skep.d/runs"))
+}
+
+fn wait_until(mut condition: impl FnMut() -> bool) {
+    for _ in 0..12_000 {
+        if condition() {
+            return;
+        }
+        sleep(Duration::from_millis(10));
+    }
+    panic!("what the test waits for did not happen");
+}
+
+/// The parent of a process that is alive.
+fn parent_of(pid: Pid) -> Option<Pid> {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    fields.next().filter(|state| *state != "Z")?;
+    Pid::from_raw(fields.next()?.parse().ok()?)
+}
+
+/// A run that is held in the middle of [`TOTALS`]: one executor has written its map's output, and
+/// the other is frozen with its map unfinished.
+struct HeldRun {
+    skep: Child,
+    stdout: BufReader<ChildStdout>,
+    frozen: Pid,
+    working: Pid,
+}
+
+impl HeldRun {
+    fn start(sandbox: &Sandbox) -> Self {
+        // The first statement starts both executors, and then waits for its rows to be read.
+        let script = format!("SELECT * FROM events; {TOTALS}");
+        let mut command = sandbox.skep();
+        command.env("TMPDIR", sandbox.path("")).arg("sql").args(spread(&script));
+        let mut skep = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut stdout = BufReader::new(skep.stdout.take().unwrap());
+        assert!(!stdout.fill_buf().unwrap().is_empty());
+        let executors: Vec<_> = fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| Pid::from_raw(entry.ok()?.file_name().to_str()?.parse().ok()?))
+            .filter(|pid| parent_of(*pid) == Some(Pid::from_child(&skep)))
+            .collect();
+        let [frozen, working] = executors[..] else { panic!("not two executors: {executors:?}") };
+        kill_process(frozen, Signal::STOP).unwrap();
+        assert_eq!(stdout.by_ref().lines().take(ROWS).count(), ROWS);
+        let is_map_output = |object: &PathBuf| object.iter().any(|part| part == "statement-2");
+        wait_until(|| shuffle_objects(sandbox).iter().any(is_map_output));
+        Self { skep, stdout, frozen, working }
+    }
+
+    fn assert_right_answer(mut self) {
+        let mut totals = String::new();
+        self.stdout.read_to_string(&mut totals).unwrap();
+        assert!(self.skep.wait().unwrap().success());
+        assert_eq!(totals, expected_totals());
+    }
+}
+
+#[test]
+fn executors_give_the_same_rows_and_leave_no_shuffle() {
+    let sandbox = sandbox();
+    assert_eq!(sandbox.rows(TOTALS), expected_totals());
+    assert_eq!(succeeded(sandbox.sql(&spread(TOTALS))), expected_totals());
+    assert_eq!(shuffle_objects(&sandbox), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn killing_every_executor_in_the_middle_of_a_query_changes_nothing() {
+    let sandbox = sandbox();
+    let run = HeldRun::start(&sandbox);
+    kill_process(run.working, Signal::KILL).unwrap();
+    kill_process(run.frozen, Signal::KILL).unwrap();
+    run.assert_right_answer();
+    assert_eq!(shuffle_objects(&sandbox), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn executors_that_are_told_to_end_are_replaced() {
+    let sandbox = sandbox();
+    let run = HeldRun::start(&sandbox);
+    kill_process(run.working, Signal::TERM).unwrap();
+    kill_process(run.frozen, Signal::TERM).unwrap();
+    kill_process(run.frozen, Signal::CONT).unwrap();
+    run.assert_right_answer();
+}
+
+#[test]
+fn an_interrupted_run_leaves_no_executor_and_no_shuffle() {
+    let sandbox = sandbox();
+    let mut run = HeldRun::start(&sandbox);
+    kill_process(Pid::from_child(&run.skep), Signal::INT).unwrap();
+    assert!(!run.skep.wait().unwrap().success());
+    assert_eq!((parent_of(run.frozen), parent_of(run.working)), (None, None));
+    assert_eq!(shuffle_objects(&sandbox), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn executors_do_not_outlive_a_killed_parent() {
+    let sandbox = sandbox();
+    let mut run = HeldRun::start(&sandbox);
+    kill_process(run.frozen, Signal::CONT).unwrap();
+    run.skep.kill().unwrap();
+    run.skep.wait().unwrap();
+    wait_until(|| parent_of(run.frozen).is_none() && parent_of(run.working).is_none());
+}
+
+#[test]
+fn a_tasks_error_reaches_the_user_as_it_does_in_process() {
+    let sandbox = sandbox();
+    let script = "SELECT kind, assert_true(count(*) < 5) FROM events GROUP BY kind";
+    assert_eq!(failed(sandbox.sql(&spread(script))), sandbox.error(script));
+    assert_eq!(shuffle_objects(&sandbox), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn an_insert_through_executors_writes_each_row_once() {
+    let sandbox = sandbox();
+    let script = "CREATE TABLE copied (id INT) PARTITIONED BY (kind STRING) STORED AS PARQUET;
+                  INSERT INTO copied PARTITION (kind) SELECT id, kind FROM events";
+    succeeded(sandbox.sql(&spread(script)));
+    assert_eq!(sandbox.rows(&TOTALS.replace("events", "copied")), expected_totals());
+}
+
+#[test]
+fn explain_shows_map_and_reduce_stages_in_every_mode() {
+    let sandbox = sandbox();
+    let script = format!("EXPLAIN {TOTALS}");
+    for (arguments, how) in [
+        (&["-e", &script][..], "in one process"),
+        (&["--executors", "2", "-e", &script], "as one task"),
+        (&spread(&script), "on executors"),
+    ] {
+        let plan = succeeded(sandbox.sql(arguments));
+        for expected in [how, "Map 1 (", "Reducer 2 (", "ExchangeReadExec: Map 1"] {
+            assert!(plan.contains(expected), "no '{expected}' in:\n{plan}");
+        }
+    }
+}
