@@ -1,0 +1,31 @@
+//! The Kubernetes operator, and the client that reaches it with only a kubeconfig.
+//!
+//! ```text
+//! HiveQuery -> controller -> run -> session -> scheduler -> pods -> executor pods
+//!     ^                      | |
+//!     +------- status -------+ +-> record (in the bucket) -> server -> client
+//! ```
+//!
+//! One operator serves its own namespace. It plans and commits; executors read and write the data.
+
+// Proving that a run is `Send` walks the types of DataFusion's plans.
+#![recursion_limit = "256"]
+
+pub mod client;
+mod config;
+mod controller;
+mod error;
+mod events;
+mod metrics;
+mod operator;
+mod pods;
+mod protocol;
+mod record;
+mod run;
+mod server;
+
+pub use config::{Config, Identity};
+pub use error::{Error, Result};
+use operator::Operator;
+pub use operator::serve;
+pub use protocol::Frame;

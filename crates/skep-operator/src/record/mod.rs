@@ -1,0 +1,23 @@
+//! What a run keeps in the bucket, until its resource is deleted.
+//!
+//! ```text
+//! journal/N.json      checkpoints; the highest says which of the segments below count
+//! results/ATTEMPT-N   segments of its rows
+//! log/ATTEMPT-N       segments of its log
+//! local/              the caller's LOCAL files
+//! shuffle/            the engine's, while the run lasts
+//! ```
+
+mod folder;
+mod journal;
+mod transcript;
+
+pub use folder::{Folder, Upload};
+pub use journal::{Checkpoint, Journal, Resume};
+pub use transcript::{Segment, Transcript};
+
+pub const JOURNAL: &str = "journal";
+pub const RESULTS: &str = "results";
+pub const LOG: &str = "log";
+pub const LOCAL: &str = "local";
+pub const SHUFFLE: &str = "shuffle";

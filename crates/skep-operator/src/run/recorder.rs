@@ -1,0 +1,274 @@
+//! Listens to a run's script: keeps its rows, its status and its checkpoints.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use skep_api::{OutputFormat, Reason, ResultSummary, RunStatus, Statements, shorten};
+use skep_catalog::Location;
+use skep_session::{Effect, ErrorKind, Flow, Listener, Outcome, Report, ReportFormat, Rows, Step};
+use tokio::sync::OwnedRwLockReadGuard;
+
+use super::Run;
+use crate::protocol::Frame;
+use crate::record::{self, Checkpoint, Journal, Upload};
+use crate::{Error, Result};
+
+const MAX_PREVIEW_BYTES: usize = 512;
+
+pub struct Recorder {
+    run: Arc<Run>,
+    journal: Journal,
+    /// Set while the journal may hold entries that could not be read, and so cannot be added to.
+    blind: bool,
+    checkpoint: Checkpoint,
+    total: usize,
+    /// The statement that is running, unless it only replays what a finished one did to the session.
+    step: Option<Step>,
+    /// Asks an operator that is shutting down to wait for this write.
+    writing: Option<OwnedRwLockReadGuard<()>>,
+    /// Why the recorder stopped the script.
+    fault: Option<Error>,
+}
+
+impl Recorder {
+    pub fn new(run: Arc<Run>) -> Self {
+        Self {
+            journal: Journal::new(run.folder.child(record::JOURNAL), &run.attempt),
+            blind: false,
+            run,
+            checkpoint: Checkpoint::default(),
+            total: 0,
+            step: None,
+            writing: None,
+            fault: None,
+        }
+    }
+
+    pub fn finished(&self) -> usize {
+        self.checkpoint.finished
+    }
+
+    /// Carries on from the latest checkpoint, if any, and shuts its writer out.
+    pub async fn take_over(&mut self) -> Result<Option<Checkpoint>> {
+        self.blind = true;
+        let latest = self.journal.latest().await?;
+        // Even an empty checkpoint takes the number that the other operator would use next.
+        let checkpoint = latest.unwrap_or_default();
+        self.journal.append(&checkpoint).await?;
+        self.blind = false;
+        self.run.results.restore(checkpoint.results.clone());
+        self.run.log.restore(checkpoint.log.clone());
+        self.total = checkpoint.status.statements.as_ref().map_or(0, |all| all.total as usize);
+        self.checkpoint = checkpoint.clone();
+        Ok((checkpoint != Checkpoint::default()).then_some(checkpoint))
+    }
+
+    pub fn begin(&mut self, script_sha256: String, steps: &[Step]) -> Result<()> {
+        if self.output()?.is_some() && steps.last().is_none_or(|last| last.effect != Effect::Read) {
+            let message = "spec.output needs a script whose last statement returns rows";
+            return Err(Error::Invalid(message.into()));
+        }
+        self.checkpoint.script_sha256 = script_sha256;
+        self.total = steps.len();
+        self.run
+            .status
+            .send_modify(|status| status.statements = Some(Statements::new(0, steps.len())));
+        Ok(())
+    }
+
+    pub fn fault(&mut self) -> Result<()> {
+        self.fault.take().map_or(Ok(()), Err)
+    }
+
+    /// Stores the rest of the run, with its final status.
+    pub async fn conclude(&mut self, status: &RunStatus) -> Result<()> {
+        if self.blind { Ok(()) } else { self.store(status.clone()).await }
+    }
+
+    async fn store(&mut self, mut status: RunStatus) -> Result<()> {
+        status.access = None;
+        status.trim();
+        self.checkpoint.status = status;
+        (self.checkpoint.results, self.checkpoint.log) =
+            tokio::try_join!(self.run.results.store(), self.run.log.store())?;
+        self.journal.append(&self.checkpoint).await
+    }
+
+    async fn checkpoint(&mut self, writing_at_line: Option<usize>) -> Result<()> {
+        self.checkpoint.writing_at_line = writing_at_line;
+        let status = self.run.status.borrow().clone();
+        self.store(status).await
+    }
+
+    async fn start(&mut self, step: &Step) -> Result<Flow> {
+        // Under hive.cli.errors.ignore the script goes on after a statement that never finished.
+        self.end_step().await?;
+        if step.index < self.checkpoint.finished {
+            return Ok(if step.effect == Effect::Session { Flow::Run } else { Flow::Skip });
+        }
+        // Only the keyword is shown, since the rest may hold a secret.
+        let (number, keyword) = (step.index + 1, keyword(&step.text));
+        let what = format!("statement {number} ({keyword}, line {})", step.line);
+        self.run.note(&format!("Running {what}"));
+        self.run.status.send_modify(|status| status.set_message(&format!("Running {what}")));
+        {
+            let mut stages = self.run.stages.lock();
+            stages.statement = number;
+            stages.running.clear();
+        }
+        self.checkpoint.temporary_tables |= step.effect == Effect::Temporary;
+        if step.effect == Effect::Write {
+            self.writing = Some(self.run.operator.writes.clone().read_owned().await);
+            self.checkpoint(Some(step.line)).await?;
+        }
+        self.step = Some(step.clone());
+        Ok(Flow::Run)
+    }
+
+    async fn end_step(&mut self) -> Result<()> {
+        let Some(step) = self.step.take() else { return Ok(()) };
+        self.checkpoint.finished = step.index + 1;
+        let statements = Statements::new(step.index + 1, self.total);
+        self.run.status.send_modify(|status| status.statements = Some(statements));
+        if step.effect == Effect::Write {
+            self.checkpoint(None).await?;
+            self.writing = None;
+        }
+        Ok(())
+    }
+
+    /// Where `spec.output` goes.
+    fn output(&self) -> Result<Option<(Location, Report)>> {
+        let Some(output) = &self.run.query.spec.output else { return Ok(None) };
+        let location = self.run.operator.config.locate(&output.location).and_then(|location| {
+            self.run.operator.stores.check(&location)?;
+            Ok(location)
+        });
+        let location =
+            location.map_err(|error| Error::Invalid(format!("spec.output.location: {error}")))?;
+        Ok(Some((location, report(Some(output.format), output.header))))
+    }
+
+    async fn keep(&mut self, rows: Rows) -> Result<()> {
+        let describe = |name, ty| shorten(&format!("{name} {ty}"), MAX_PREVIEW_BYTES);
+        let columns =
+            rows.columns.iter().map(|column| describe(&column.name, &column.ty)).collect();
+        let mut summary = ResultSummary { columns, ..Default::default() };
+        let is_last = self.step.as_ref().is_some_and(|step| step.index + 1 == self.total);
+        if let Some((location, report)) = self.output()?.filter(|_| is_last) {
+            let mut upload = Upload::new(&self.run.operator.stores, location.clone())?;
+            let mut chunks = rows.encode(report);
+            while let Some(chunk) = chunks.try_next().await? {
+                upload.write(chunk).await?;
+            }
+            upload.finish().await?;
+            summary.output = Some(location.to_string());
+        } else {
+            summary.first_rows = self.transcribe(rows).await?;
+        }
+        self.run.status.send_modify(|status| status.result = Some(summary));
+        Ok(())
+    }
+
+    /// Adds the rows to the results, and returns the first few.
+    async fn transcribe(&self, rows: Rows) -> Result<Vec<String>> {
+        let caller = self.run.query.spec.caller.as_ref();
+        let report = caller.map(|caller| report(caller.format, caller.header)).unwrap_or_default();
+        // A caller has the rows already.
+        let wanted = if caller.is_some() { 0 } else { self.run.operator.config.first_rows };
+        let mut first_rows = Vec::new();
+        let mut chunks = rows.encode(report);
+        while let Some(chunk) = chunks.try_next().await? {
+            let lines =
+                chunk.split_inclusive(|byte| *byte == b'\n').take(wanted - first_rows.len());
+            first_rows.extend(lines.map(|line| {
+                shorten(String::from_utf8_lossy(line).trim_end_matches('\n'), MAX_PREVIEW_BYTES)
+            }));
+            self.run.results.push(&Frame::Text(chunk));
+            self.run.results.store_if_large().await?;
+        }
+        Ok(first_rows)
+    }
+
+    async fn finish(&mut self, outcome: &Outcome) -> Result<()> {
+        let Some(step) = &self.step else { return Ok(()) };
+        let Outcome { rows, counters, elapsed } = outcome.clone();
+        self.run.note(&format!("Finished statement {} in {elapsed:.3?}", step.index + 1));
+        counters.warnings.values().for_each(|text| self.run.announce(Reason::DataWarning, text));
+        self.run.status.send_modify(|status| {
+            status.add_counters(&counters.counts);
+            if let (Some(result), Some(rows)) = (&mut status.result, rows) {
+                result.rows = Some(rows as i64);
+            }
+        });
+        if !step.is_command {
+            let local_writes = self.local_folders(step)?;
+            self.run.results.push(&Frame::Finished { rows, elapsed, counters, local_writes });
+        }
+        self.end_step().await
+    }
+
+    /// The absolute paths, on the caller's disk, of the folders that a statement writes.
+    fn local_folders(&self, step: &Step) -> Result<Vec<String>> {
+        let Some(disk) = self.run.local_disk() else { return Ok(Vec::new()) };
+        let absolute = |path: &String| {
+            Ok(format!("/{}", disk.root.relative(&disk.locate(path)?).unwrap_or_default()))
+        };
+        step.local_writes.iter().map(absolute).collect()
+    }
+
+    /// Hands a script's own error back to the session, and keeps any other for [`Self::fault`].
+    fn hand_back<T>(&mut self, result: Result<T>) -> skep_session::Result<T> {
+        result.map_err(|error| match error {
+            Error::Script(error) => error,
+            fault => {
+                self.fault = Some(fault);
+                // No setting makes a session ignore this kind.
+                skep_session::Error::new(ErrorKind::BrokenPipe, "the run cannot be recorded")
+            }
+        })
+    }
+}
+
+#[async_trait]
+impl Listener for Recorder {
+    async fn started(&mut self, step: &Step) -> skep_session::Result<Flow> {
+        let flow = self.start(step).await;
+        self.hand_back(flow)
+    }
+
+    async fn rows(&mut self, rows: Rows) -> skep_session::Result<()> {
+        let kept = self.keep(rows).await;
+        self.hand_back(kept)
+    }
+
+    async fn notice(&mut self, text: &str) -> skep_session::Result<()> {
+        self.run.note(text);
+        self.run.results.push(&Frame::Notice(text.into()));
+        Ok(())
+    }
+
+    async fn finished(&mut self, outcome: &Outcome) -> skep_session::Result<()> {
+        let finished = self.finish(outcome).await;
+        self.hand_back(finished)
+    }
+}
+
+fn keyword(statement: &str) -> String {
+    let code = statement.lines().map(str::trim_start).filter(|line| !line.starts_with("--"));
+    let letters =
+        code.flat_map(|line| line.chars().chain([' '])).skip_while(|c| !c.is_ascii_alphabetic());
+    letters.take_while(char::is_ascii_alphabetic).take(16).collect::<String>().to_uppercase()
+}
+
+fn report(format: Option<OutputFormat>, header: bool) -> Report {
+    let format = match format {
+        None => ReportFormat::Hive,
+        Some(OutputFormat::Tsv) => ReportFormat::Tsv,
+        Some(OutputFormat::Csv) => ReportFormat::Csv,
+        Some(OutputFormat::Jsonl) => ReportFormat::JsonLines,
+        Some(OutputFormat::Parquet) => ReportFormat::Parquet,
+    };
+    Report { format, header }
+}
