@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, UInt64Array};
+use arrow::array::{Array, ArrayRef, Int64Array, UInt64Array};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
@@ -120,6 +120,24 @@ pub struct Rows {
     /// Where each row, or the block that holds it, starts in the file.
     pub offsets: Option<Int64Array>,
     pub malformed: Option<Malformed>,
+}
+
+impl Rows {
+    /// Adds a column, and counts as malformed the stored values that its conversion lost.
+    pub(crate) fn push(
+        &mut self,
+        stored: &ArrayRef,
+        converted: ArrayRef,
+        place: impl FnOnce() -> String,
+    ) {
+        let lost = converted.logical_null_count().saturating_sub(stored.logical_null_count());
+        if lost > 0 {
+            let malformed =
+                self.malformed.get_or_insert_with(|| Malformed { count: 0, first: place() });
+            malformed.count += lost as u64;
+        }
+        self.columns.push(converted);
+    }
 }
 
 /// Fields that were read as NULL because they are not values of their column's type.

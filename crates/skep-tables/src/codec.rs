@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use datafusion::common::{Result, not_impl_err};
+use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 
-use crate::ScanExec;
+use crate::{ScanExec, write};
 
 const SCAN: u8 = b'S';
 
@@ -17,13 +17,13 @@ impl PhysicalExtensionCodec for Codec {
     fn try_decode(
         &self,
         buf: &[u8],
-        _inputs: &[Arc<dyn ExecutionPlan>],
+        inputs: &[Arc<dyn ExecutionPlan>],
         context: &TaskContext,
-        _converter: &dyn PhysicalProtoConverterExtension,
+        converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         match buf.split_first() {
             Some((&SCAN, scan)) => Ok(Arc::new(ScanExec::decode(scan, context)?)),
-            _ => not_impl_err!("this is not an operator on a table"),
+            _ => write::Codec.try_decode(buf, inputs, context, converter),
         }
     }
 
@@ -31,10 +31,10 @@ impl PhysicalExtensionCodec for Codec {
         &self,
         node: Arc<dyn ExecutionPlan>,
         buf: &mut Vec<u8>,
-        _converter: &dyn PhysicalProtoConverterExtension,
+        converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
         let Some(scan) = node.downcast_ref::<ScanExec>() else {
-            return not_impl_err!("this is not an operator on a table");
+            return write::Codec.try_encode(node, buf, converter);
         };
         buf.push(SCAN);
         scan.encode(buf)

@@ -8,6 +8,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Date32Type, Decimal128Type, Field, Int64Type, TimeUnit};
 use parquet::basic::Type as Physical;
 use parquet::schema::types::ColumnDescPtr;
+use skep_types::calendar::checked_timestamp;
 use skep_types::{Column, HiveType, Zone, fields};
 
 use super::time::Conventions;
@@ -114,9 +115,7 @@ impl Import<'_> {
 
 /// A time outside the years 0 to 9999 is NULL.
 fn timestamps(nanos: Decimal128Array, ty: HiveType) -> Typed {
-    use skep_types::calendar::NANOS_PER_DAY;
-    let years = -719_529 * NANOS_PER_DAY..2_932_898 * NANOS_PER_DAY;
-    let nanos: Decimal128Array = nanos.unary_opt(|n| years.contains(&n).then_some(n));
+    let nanos: Decimal128Array = nanos.unary_opt(checked_timestamp);
     (Arc::new(nanos.with_data_type(ty.arrow())), ty)
 }
 

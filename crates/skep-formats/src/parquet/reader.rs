@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, new_null_array};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
 use async_stream::try_stream;
 use futures::Stream;
 use parquet::DecodeResult;
@@ -14,7 +14,7 @@ use skep_types::Column;
 use super::footer::ParquetFooter;
 use super::import::Import;
 use crate::adapt::{Adapter, Matching};
-use crate::{Block, Bounds, Error, Footer, Malformed, ReadRequest, Result, RowStream, Rows};
+use crate::{Block, Bounds, Error, Footer, ReadRequest, Result, RowStream, Rows};
 
 impl Footer for ParquetFooter {
     fn blocks(&self) -> &[Block] {
@@ -131,13 +131,9 @@ impl ParquetFooter {
             };
             let stored = batch.column(roots.partition_point(|&root| root < source.root));
             let array = self.convert(stored, source.first_leaf, column, request)?;
-            let lost = array.logical_null_count().saturating_sub(stored.logical_null_count());
-            if lost > 0 {
-                let first =
-                    format!("column `{}` of the row group at byte {}", column.name, block.offset);
-                rows.malformed.get_or_insert(Malformed { count: 0, first }).count += lost as u64;
-            }
-            rows.columns.push(array);
+            rows.push(stored, array, || {
+                format!("column `{}` of the row group at byte {}", column.name, block.offset)
+            });
         }
         if request.offsets {
             rows.offsets = Some(Int64Array::from_value(block.offset as i64, rows.count));

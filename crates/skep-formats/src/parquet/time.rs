@@ -5,10 +5,10 @@
 
 use parquet::file::metadata::{FileMetaData, KeyValue};
 use skep_types::Zone;
-use skep_types::calendar::{NANOS_PER_DAY, NANOS_PER_SECOND, day_of, midnight};
+use skep_types::calendar::{day_of, midnight};
 
 use super::Parquet;
-use crate::calendar::{from_hybrid, to_hybrid};
+use crate::calendar::{from_hybrid, legacy_wall, to_hybrid};
 use crate::{Error, Result};
 
 const JULIAN_DAY_OF_1970: i32 = 2_440_588;
@@ -64,19 +64,10 @@ impl Conventions {
         let zone = self.zone.unwrap_or(reader);
         Some(match self.shifted {
             false => stored,
-            true if self.legacy_zones && stored < YEAR_1900 => stored + standard_offset(zone),
+            true if self.legacy_zones => legacy_wall(zone, stored),
             true => zone.to_wall(stored),
         })
     }
-}
-
-/// Old Java knows no zone's history before this, and uses its standard offset of today.
-const YEAR_1900: i128 = -25_567 * NANOS_PER_DAY;
-
-fn standard_offset(zone: Zone) -> i128 {
-    let (january_2020, july_2020) = (midnight(18_262), midnight(18_444));
-    let seconds = zone.offset_seconds(january_2020).min(zone.offset_seconds(july_2020));
-    i128::from(seconds) * NANOS_PER_SECOND
 }
 
 pub(super) fn int96(wall: i128, zone: Zone) -> [u8; 12] {

@@ -6,7 +6,8 @@ use arrow::array::{Int64Array, new_null_array};
 use skep_types::{Column, HiveType};
 
 use super::nested::{Cells, Decoded, Faults};
-use super::{RowFormat, Syntax, pattern};
+use super::scalars::Scalars;
+use super::{RowFormat, Syntax, binary, pattern};
 use crate::adapt::Adapter;
 use crate::{Error, Malformed, ReadRequest, Result, Rows};
 
@@ -23,7 +24,7 @@ pub(super) struct Wanted<'a> {
     pub stored: &'a [Column],
     /// Positions in `stored`.
     pub positions: &'a [usize],
-    pub zone: skep_types::Zone,
+    pub scalars: &'a Scalars,
 }
 
 impl Wanted<'_> {
@@ -50,6 +51,7 @@ pub(crate) struct RowDecoder {
     request: Arc<ReadRequest>,
     /// The projected columns that the records hold.
     positions: Vec<usize>,
+    scalars: Scalars,
     regex: Option<pattern::Compiled>,
 }
 
@@ -58,15 +60,12 @@ impl RowDecoder {
         let stored = &request.stored_columns;
         let positions: Vec<_> =
             request.projection.iter().copied().filter(|&index| index < stored.len()).collect();
-        if format.timestamp_formats && positions.iter().any(|&i| has_timestamps(&stored[i].ty)) {
-            let message = "skep does not support the property timestamp.formats";
-            return Err(Error::Definition(message.into()));
-        }
+        let scalars = Scalars::new(request.zone, &format.timestamp_formats)?;
         let regex = match &format.syntax {
             Syntax::Pattern(pattern) => Some(pattern.compile_for(stored)?),
             _ => None,
         };
-        Ok(Self { format: format.clone(), request, positions, regex })
+        Ok(Self { format: format.clone(), request, positions, scalars, regex })
     }
 
     pub fn decode(&self, records: Records) -> Result<Rows> {
@@ -96,11 +95,43 @@ impl RowDecoder {
         Ok(rows)
     }
 
+    /// The stored columns that are needed, in the order that `decode_fields` takes them.
+    pub fn positions(&self) -> &[usize] {
+        &self.positions
+    }
+
+    /// For a file that keeps each column's fields apart. A column that it lacks is `None`.
+    pub fn decode_fields(
+        &self,
+        columns: &[Option<Vec<&[u8]>>],
+        count: usize,
+        place: &dyn Fn(usize) -> String,
+    ) -> Result<Rows> {
+        let columns = columns.iter().zip(&self.positions).map(|(fields, &position)| {
+            let ty = &self.request.stored_columns[position].ty;
+            match (fields, &self.format.syntax) {
+                (None, _) => Ok(Decoded {
+                    array: new_null_array(&ty.arrow(), count),
+                    faults: Faults::default(),
+                }),
+                (Some(fields), Syntax::Delimited(delimited)) => {
+                    let cells = fields.iter().map(|field| delimited.cell(field)).collect();
+                    delimited.column(&cells, ty, &self.scalars)
+                }
+                (Some(fields), _) => binary::parse_fields(fields, ty),
+            }
+        });
+        let parsed =
+            Parsed { columns: columns.collect::<Result<_>>()?, unreadable: Faults::default() };
+        table_rows(&self.request, count, parsed, place)
+    }
+
     fn parse(&self, records: &[&[u8]], place: &dyn Fn(usize) -> String) -> Result<Parsed> {
         let stored = &self.request.stored_columns;
-        let wanted = Wanted { stored, positions: &self.positions, zone: self.request.zone };
+        let wanted = Wanted { stored, positions: &self.positions, scalars: &self.scalars };
         match (&self.format.syntax, &self.regex) {
             (Syntax::Delimited(delimited), _) => delimited.parse(records, &wanted),
+            (Syntax::Binary, _) => binary::parse(records, &wanted),
             (Syntax::Csv(csv), _) => csv.parse(records, &wanted),
             (Syntax::Json(json), _) => json.parse(records, &wanted, place),
             (Syntax::Pattern(_), Some(regex)) => regex.parse(records, &wanted, place),
@@ -110,7 +141,7 @@ impl RowDecoder {
 }
 
 /// Converts the stored columns to the table's. `parsed` has those of the projection that are stored.
-pub(super) fn table_rows(
+fn table_rows(
     request: &ReadRequest,
     count: usize,
     parsed: Parsed,
@@ -144,12 +175,4 @@ pub(super) fn table_rows(
         },
     });
     Ok(Rows { count, columns, offsets: None, malformed })
-}
-
-fn has_timestamps(ty: &HiveType) -> bool {
-    match ty {
-        HiveType::Timestamp | HiveType::TimestampLocalTz => true,
-        HiveType::Array(item) => has_timestamps(item),
-        _ => ty.members().iter().any(|member| has_timestamps(&member.ty)),
-    }
 }

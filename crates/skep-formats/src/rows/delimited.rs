@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr2, memmem};
 use serde::{Deserialize, Serialize};
-use skep_types::{Column, HiveType, Zone};
+use skep_types::{Column, HiveType};
 
 use super::decoder::{Parsed, Wanted};
-use super::nested::{self, Cells, Decoded, Faults, Nesting, parse_text};
+use super::nested::{self, Cells, Decoded, Faults, Nesting};
+use super::scalars::Scalars;
 use super::values::{Shape, Values};
 use crate::format::flag;
 use crate::{Error, Properties, Result};
@@ -125,12 +126,12 @@ impl Delimited {
                 })
             }
         };
-        let columns = wanted.decode(&cells, |cells, ty| self.column(cells, ty, wanted.zone))?;
+        let columns = wanted.decode(&cells, |cells, ty| self.column(cells, ty, wanted.scalars))?;
         Ok(Parsed { columns, unreadable: Faults::default() })
     }
 
-    pub fn column(&self, cells: &Cells, ty: &HiveType, zone: Zone) -> Result<Decoded> {
-        nested::decode(&Reader { format: self, zone }, cells, ty, 1)
+    pub fn column(&self, cells: &Cells, ty: &HiveType, scalars: &Scalars) -> Result<Decoded> {
+        nested::decode(&Reader { format: self, scalars }, cells, ty, 1)
     }
 
     /// The wanted fields of each record, which is searched no further than the last of them.
@@ -277,14 +278,14 @@ fn unescape(text: &[u8], escape: u8) -> Cow<'_, [u8]> {
 
 struct Reader<'a> {
     format: &'a Delimited,
-    zone: Zone,
+    scalars: &'a Scalars,
 }
 
 impl Nesting for Reader<'_> {
     fn primitives(&self, cells: &Cells, ty: &HiveType) -> Result<Decoded> {
         if let Some(escape) = self.format.escape.filter(|_| ty.is_string()) {
             let texts: Vec<_> = cells.iter().map(|cell| Some(unescape((*cell)?, escape))).collect();
-            return parse_text(texts.iter().map(Option::as_deref), ty, self.zone);
+            return self.scalars.parse(texts.iter().map(Option::as_deref), ty);
         }
         if self.format.short_booleans && *ty == HiveType::Boolean {
             let spelled_out = cells.iter().map(|cell| match cell {
@@ -292,9 +293,9 @@ impl Nesting for Reader<'_> {
                 Some(b"f" | b"F" | b"0") => Some(&b"false"[..]),
                 other => *other,
             });
-            return parse_text(spelled_out, ty, self.zone);
+            return self.scalars.parse(spelled_out, ty);
         }
-        parse_text(cells.iter().copied(), ty, self.zone)
+        self.scalars.parse(cells.iter().copied(), ty)
     }
 
     fn items<'a>(

@@ -8,10 +8,11 @@ use std::fmt;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
-use skep_types::{Column, HiveType, Zone};
+use skep_types::{Column, HiveType};
 
 use super::decoder::{Parsed, Wanted};
-use super::nested::{self, Cells, Decoded, Faults, Nesting, parse_text};
+use super::nested::{self, Cells, Decoded, Faults, Nesting};
+use super::scalars::Scalars;
 use super::values::{Primitives, Shape, Values};
 use crate::format::flag;
 use crate::{Error, Properties, Result};
@@ -75,7 +76,7 @@ impl Json {
                 cells.push(fields[position]);
             }
         }
-        let reader = Reader { zone: wanted.zone };
+        let reader = Reader(wanted.scalars);
         let columns = wanted.decode(&cells, |cells, ty| nested::decode(&reader, cells, ty, 1))?;
         Ok(Parsed { columns, unreadable })
     }
@@ -143,14 +144,12 @@ fn assign<'a>(object: Object<'a>, members: &[Column], cells: &mut [Option<&'a [u
     }
 }
 
-struct Reader {
-    zone: Zone,
-}
+struct Reader<'a>(&'a Scalars);
 
-impl Nesting for Reader {
+impl Nesting for Reader<'_> {
     fn primitives(&self, cells: &Cells, ty: &HiveType) -> Result<Decoded> {
         let texts: Vec<_> = cells.iter().map(|cell| cell.map(unquote)).collect();
-        parse_text(texts.iter().map(Option::as_deref), ty, self.zone)
+        self.0.parse(texts.iter().map(Option::as_deref), ty)
     }
 
     fn items<'a>(

@@ -8,7 +8,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::filter;
 use arrow::datatypes::Field;
 use arrow::row::{RowConverter, SortField};
-use skep_types::{Column, HiveType, TextBuilder, Zone, fields};
+use skep_types::{Column, HiveType, fields};
 
 use crate::{Error, Result};
 
@@ -42,20 +42,6 @@ impl Faults {
 pub(super) struct Decoded {
     pub array: ArrayRef,
     pub faults: Faults,
-}
-
-/// Parses text as LazySimpleSerDe does. An empty field that reads as NULL is no fault.
-pub(super) fn parse_text<'a>(
-    cells: impl ExactSizeIterator<Item = Option<&'a [u8]>> + Clone,
-    ty: &HiveType,
-    zone: Zone,
-) -> Result<Decoded> {
-    let mut builder = TextBuilder::new(ty, zone, cells.len())?;
-    let mut faults = Faults::default();
-    let keeps_empty = ty.is_string() || *ty == HiveType::Binary;
-    let cells = cells.map(|cell| cell.filter(|text| keeps_empty || !text.is_empty()));
-    builder.extend(cells, |row| faults.add(row));
-    Ok(Decoded { array: builder.finish(), faults })
 }
 
 /// How a format takes one value apart. `level` counts the nesting above it, with a map as two.

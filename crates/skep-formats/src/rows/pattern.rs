@@ -1,11 +1,11 @@
 //! RegexSerDe: the groups of a pattern that matches the whole record are its columns.
 
-use fancy_regex::Regex;
 use serde::{Deserialize, Serialize};
 use skep_types::Column;
+use skep_types::java_regex::{Flags, Regex};
 
 use super::decoder::{Parsed, Wanted};
-use super::nested::{Cells, Faults, parse_text};
+use super::nested::{Cells, Faults};
 use crate::format::flag;
 use crate::{Error, Properties, Result};
 
@@ -36,20 +36,16 @@ impl Pattern {
     }
 
     fn compile(&self) -> Result<Regex> {
-        Regex::new(&format!(
-            "(?s{})^(?:{})$",
-            if self.case_insensitive { "i" } else { "" },
-            self.regex
-        ))
-        .map_err(|error| Error::Definition(format!("input.regex is not valid: {error}")))
+        Regex::whole(&self.regex, Flags { case_insensitive: self.case_insensitive, dot_all: true })
+            .map_err(|error| Error::Definition(format!("input.regex is not valid: {error}")))
     }
 
     pub fn compile_for(&self, columns: &[Column]) -> Result<Compiled> {
         let regex = self.compile()?;
-        if regex.captures_len() - 1 != columns.len() {
+        if regex.group_count() != columns.len() {
             return Err(Error::Definition(format!(
                 "input.regex has {} groups, and the table has {} columns",
-                regex.captures_len() - 1,
+                regex.group_count(),
                 columns.len()
             )));
         }
@@ -73,19 +69,20 @@ impl Compiled {
         }
         let texts: Vec<_> = records.iter().map(|record| String::from_utf8_lossy(record)).collect();
         let mut cells = vec![Cells::with_capacity(records.len()); wanted.positions.len()];
+        let mut matcher = self.0.matcher();
         for (row, text) in texts.iter().enumerate() {
-            let matched = self.0.captures(text.as_ref()).map_err(|error| {
+            let matched = matcher.captures_at(text, 0).map_err(|error| {
                 Error::Data(format!("input.regex gave up on {}: {error}", place(row)))
             })?;
-            if matched.is_none() {
+            if !matched {
                 unreadable.add(row);
             }
             for (cells, &position) in cells.iter_mut().zip(wanted.positions) {
-                let group = matched.as_ref().and_then(|m| m.get(position + 1)).map(|m| m.range());
+                let group = matcher.group(position + 1).filter(|_| matched);
                 cells.push(group.map(|range| &text.as_bytes()[range]));
             }
         }
-        let parse = |cells: &Cells, ty: &_| parse_text(cells.iter().copied(), ty, wanted.zone);
+        let parse = |cells: &Cells, ty: &_| wanted.scalars.parse(cells.iter().copied(), ty);
         Ok(Parsed { columns: wanted.decode(&cells, parse)?, unreadable })
     }
 }

@@ -14,6 +14,8 @@ mod pruning;
 mod reader;
 mod split;
 mod statistics;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use datafusion::error::DataFusionError;

@@ -134,7 +134,7 @@ impl Provider {
             let blocks = blocks.filter(|(index, _)| kept.as_ref().is_none_or(|kept| kept[*index]));
             Ok(blocks.map(|(_, block)| Split::block(&file, block)).collect())
         };
-        let reads: Vec<_> = files.into_iter().map(|file| splits_of(file)).collect();
+        let reads: Vec<_> = files.into_iter().map(splits_of).collect();
         stream::iter(reads).buffered(FOOTERS_AT_ONCE).try_concat().await
     }
 }
@@ -208,9 +208,7 @@ impl OpenTable {
         let mut partitions = Vec::new();
         if self.table.is_partitioned() {
             let ranges = self.snapshot.partition_ranges(&self.table).await.map_err(external)?;
-            if ranges.iter().map(|range| range.count as usize).sum::<usize>()
-                > MOST_PARTITIONS_TO_SIZE
-            {
+            if ranges.iter().map(|range| range.count).sum::<usize>() > MOST_PARTITIONS_TO_SIZE {
                 return Ok(None);
             }
             partitions =
