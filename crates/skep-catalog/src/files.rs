@@ -53,13 +53,6 @@ impl DataFile {
         let relative = directory.relative(&self.location).unwrap_or_default();
         relative.split('/').any(|name| name.starts_with(['_', '.']))
     }
-
-    /// Whether `other`, listed under the same name, is this file. A copied warehouse keeps sizes
-    /// but not tags, so a tag counts only against a file that another tool could have replaced.
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
-        let ours = naming::is_ours(self.location.name());
-        self.size == other.size && (ours || self.tag == other.tag)
-    }
 }
 
 /// A committed write, as the log's entries carry it until it is finished.
@@ -100,6 +93,16 @@ pub(crate) struct Added {
 pub(crate) struct Removed {
     pub file: DataFile,
     pub fate: Fate,
+}
+
+impl Removed {
+    /// Whether the file `listed` under this one's name is still the one to remove, and not one that
+    /// another tool has put there since. A copy of a warehouse has other tags, so they are not
+    /// held against a file that an INSERT named and a later write superseded.
+    pub fn matches(&self, listed: &DataFile) -> bool {
+        let superseded = !matches!(self.fate, Fate::Moved(_)) && naming::is_ours(listed.location.name());
+        self.file.size == listed.size && (superseded || self.file.tag == listed.tag)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use std::iter::successors;
 
 use arrow::error::ArrowError;
 use datafusion::common::DataFusionError;
+use skep_tables::write;
 
 /// The message that the cause of `error` wrote, without the wrappers that it travelled in.
 pub fn describe(error: &DataFusionError) -> String {
@@ -40,14 +41,23 @@ pub(crate) fn causes<'a>(
 
 /// Whether a request to an object store failed on its way, so that another try may succeed.
 pub(crate) fn is_transient(error: &DataFusionError) -> bool {
-    causes(error).any(|cause| {
-        let store_error = cause.downcast_ref::<Box<object_store::Error>>().map(AsRef::as_ref);
-        cause.downcast_ref().is_some_and(skep_catalog::Error::is_transient)
-            || matches!(
-                store_error.or(cause.downcast_ref()),
-                Some(object_store::Error::Generic { .. })
-            )
-    })
+    causes(error).any(is_failed_request)
+}
+
+/// The errors of scans and writers show their cause as their own, so each has to be opened.
+fn is_failed_request(error: &(dyn Error + 'static)) -> bool {
+    match error.downcast_ref() {
+        Some(write::Error::Catalog(cause)) => return is_failed_request(cause),
+        Some(write::Error::Format(cause)) => return is_failed_request(cause),
+        _ => {}
+    }
+    let of_a_file = error.downcast_ref().and_then(skep_formats::Error::store_error);
+    match of_a_file.or(error.downcast_ref()) {
+        Some(object_store::Error::Generic { source, .. }) => {
+            source.downcast_ref().is_none_or(skep_catalog::Error::is_transient)
+        }
+        _ => error.downcast_ref().is_some_and(skep_catalog::Error::is_transient),
+    }
 }
 
 pub(crate) fn is_out_of_memory(error: &DataFusionError) -> bool {
@@ -76,6 +86,8 @@ mod tests {
         let cut = object_store::Error::Generic { store: "S3", source: "reset".into() };
         assert!(is_transient(&DataFusionError::Shared(Arc::new(cut.into()))));
         let missing = object_store::Error::NotFound { path: "a".into(), source: "404".into() };
+        let cut = object_store::Error::Generic { store: "S3", source: "reset".into() };
+        assert!(is_transient(&external(write::Error::Format(cut.into()))));
         assert!(!is_transient(&missing.into()));
     }
 }

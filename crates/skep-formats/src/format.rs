@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use skep_types::Column;
 
 use crate::classes::simple_name;
+use crate::hadoop::{RcFile, SequenceFile};
+use crate::avro::Avro;
+use crate::orc::Orc;
 use crate::parquet::Parquet;
 use crate::rows::RowFormat;
 use crate::text::Text;
@@ -21,25 +24,42 @@ use crate::{
 pub type Properties = BTreeMap<String, String>;
 
 /// The settings of a session that formats honour. They are given as properties, below the table's.
-pub const SETTINGS: &[&str] = &[
-    "hive.lazysimple.extended_boolean_literal",
-    "hive.parquet.date.proleptic.gregorian",
-    "hive.parquet.date.proleptic.gregorian.default",
-    "hive.parquet.timestamp.legacy.conversion.enabled",
-    "hive.parquet.timestamp.time.unit",
-    "hive.parquet.write.int64.timestamp",
-    "parquet.block.size",
-    "parquet.column.index.access",
-    "parquet.compression",
-    "parquet.enable.dictionary",
-    "textinputformat.record.delimiter",
+pub const SETTINGS: &[&str] = &["avro.output.codec",
+"hive.avro.proleptic.gregorian",
+"hive.avro.proleptic.gregorian.default",
+"hive.avro.timestamp.legacy.conversion.enabled",
+"hive.avro.timestamp.skip.conversion",
+"hive.avro.timestamp.write.legacy.conversion.enabled",
+"hive.exec.orc.default.compress",
+"hive.exec.orc.default.stripe.size",
+"hive.lazysimple.extended_boolean_literal",
+"hive.parquet.date.proleptic.gregorian",
+"hive.parquet.date.proleptic.gregorian.default",
+"hive.parquet.timestamp.legacy.conversion.enabled",
+"hive.parquet.timestamp.time.unit",
+"hive.parquet.write.int64.timestamp",
+"orc.compress",
+"orc.force.positional.evolution",
+"orc.proleptic.gregorian",
+"orc.proleptic.gregorian.default",
+"orc.row.index.stride",
+"orc.stripe.size",
+"parquet.block.size",
+"parquet.column.index.access",
+"parquet.compression",
+"parquet.enable.dictionary",
+"textinputformat.record.delimiter",
 ];
 
 /// How the files of a table or partition are encoded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Format {
     Text(Text),
+    SequenceFile(SequenceFile),
+    RcFile(RcFile),
     Parquet(Parquet),
+    Orc(Orc),
+    Avro(Avro),
 }
 
 impl Format {
@@ -48,6 +68,10 @@ impl Format {
         let rows = || RowFormat::new(classes.serde, properties);
         match (simple_name(classes.input_format), simple_name(classes.serde)) {
             ("TextInputFormat", _) => Ok(Self::Text(Text::new(rows()?, properties)?)),
+            ("SequenceFileInputFormat", _) => Ok(Self::SequenceFile(SequenceFile::new(rows()?, properties)?)),
+            ("RCFileInputFormat", _) => Ok(Self::RcFile(RcFile::new(classes.serde, properties)?)),
+            ("OrcInputFormat", "OrcSerde") => Ok(Self::Orc(Orc::new(properties)?)),
+            ("AvroContainerInputFormat", "AvroSerDe") => Ok(Self::Avro(Avro::new(properties)?)),
             ("MapredParquetInputFormat" | "DeprecatedParquetInputFormat", "ParquetHiveSerDe") => {
                 Ok(Self::Parquet(Parquet::new(properties)?))
             }
@@ -62,7 +86,11 @@ impl Format {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Text(_) => "TEXTFILE",
-            Self::Parquet(_) => "PARQUET",
+            Self::SequenceFile(_) => "SEQUENCEFILE",
+Self::RcFile(_) => "RCFILE",
+Self::Parquet(_) => "PARQUET",
+Self::Orc(_) => "ORC",
+Self::Avro(_) => "AVRO",
         }
     }
 
@@ -70,8 +98,9 @@ impl Format {
     /// types, and some refuse certain ones.
     pub fn columns(&self, declared: &[Column]) -> Result<Vec<Column>> {
         match self {
-            Self::Text(text) => text.rows.columns(declared),
-            Self::Parquet(_) => Ok(declared.to_vec()),
+            Self::Text(Text { rows, .. }) | Self::SequenceFile(SequenceFile { rows }) | Self::RcFile(RcFile { rows }) => rows.columns(declared),
+            Self::Avro(avro) => avro.columns(declared),
+Self::Parquet(_) | Self::Orc(_) => Ok(declared.to_vec()),
         }
     }
 
@@ -79,7 +108,7 @@ impl Format {
     pub fn can_split(&self, file_name: &str) -> bool {
         match self {
             Self::Text(text) => text.can_split(file_name),
-            Self::Parquet(_) => true,
+            _ => true,
         }
     }
 
@@ -87,18 +116,21 @@ impl Format {
     pub fn expansion(&self, file_name: &str) -> u64 {
         match self {
             Self::Text(_) => Compression::of_file(file_name).map_or(1, Compression::expansion),
-            Self::Parquet(_) => 4,
+            Self::SequenceFile(_) | Self::RcFile(_) | Self::Avro(_) => 2,
+Self::Parquet(_) => 4,
+Self::Orc(_) => 5,
         }
     }
 
     pub fn has_footer(&self) -> bool {
-        matches!(self, Self::Parquet(_))
+        matches!(self, Self::Parquet(_) | Self::Orc(_))
     }
 
     /// The file's footer, if the format has one. An empty file has none, and no rows.
     pub async fn footer(&self, file: &SourceFile) -> Result<Option<Arc<dyn Footer>>> {
         let footer = match self {
             Self::Parquet(parquet) if file.size > 0 => parquet.footer(file).await,
+Self::Orc(orc) if file.size > 0 => orc.footer(file).await,
             _ => return Ok(None),
         };
         footer.map(Some).map_err(|error| file.blame(error))
@@ -114,7 +146,10 @@ impl Format {
     ) -> RowStream {
         match self {
             Self::Text(text) => file.blamed(text.clone().read(file.clone(), range, request)),
-            Self::Parquet(_) => self.clone().read_blocks(file, range, request),
+            Self::SequenceFile(format) => file.blamed(format.clone().read(file.clone(), range, request)),
+Self::RcFile(format) => file.blamed(format.clone().read(file.clone(), range, request)),
+Self::Avro(avro) => file.blamed(avro.clone().read(file.clone(), range, request)),
+Self::Parquet(_) | Self::Orc(_) => self.clone().read_blocks(file, range, request),
         }
     }
 
@@ -144,7 +179,11 @@ impl Format {
     ) -> Result<Box<dyn FileWriter>> {
         match self {
             Self::Text(text) => text.writer(columns, options),
-            Self::Parquet(parquet) => parquet.writer(columns, options),
+            Self::SequenceFile(format) => format.writer(columns, options),
+Self::RcFile(format) => format.writer(columns, options),
+Self::Orc(orc) => orc.writer(columns, options),
+Self::Avro(avro) => avro.writer(columns, options),
+Self::Parquet(parquet) => parquet.writer(columns, options),
         }
     }
 
@@ -152,7 +191,7 @@ impl Format {
     pub fn extension(&self, options: &WriteOptions) -> &'static str {
         match self {
             Self::Text(_) => options.compression.map_or("", Compression::extension),
-            Self::Parquet(_) => "",
+            _ => "",
         }
     }
 }

@@ -5,15 +5,20 @@
 //! batches as the bytes of a new file ([`Format::writer`]).
 
 mod adapt;
+mod avro;
 mod calendar;
 mod classes;
 mod compression;
 mod error;
 mod format;
+mod hadoop;
 mod input;
+mod orc;
 mod parquet;
 mod read;
 mod rows;
+#[cfg(test)]
+mod testing;
 mod text;
 mod write;
 

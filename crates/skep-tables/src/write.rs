@@ -15,6 +15,8 @@ mod options;
 mod route;
 mod spec;
 mod statement;
+#[cfg(test)]
+mod tests;
 
 pub use codec::Codec;
 pub use error::{Error, Result};

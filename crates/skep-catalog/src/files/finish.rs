@@ -54,9 +54,9 @@ impl Ledger {
             .map(|it| (it.location.clone(), it))
             .collect();
         let still_there =
-            |file: &DataFile| present.get(&file.location).is_some_and(|it| file.is_same(it));
+            |removed: &&Removed| present.get(&removed.file.location).is_some_and(|it| removed.matches(it));
         let added = moves.added.iter().filter(|file| !present.contains_key(&file.location));
-        let removed = moves.removed.iter().filter(|removed| still_there(&removed.file));
+        let removed = moves.removed.iter().filter(still_there);
         let left = Moves { added: added.cloned().collect(), removed: removed.cloned().collect() };
         for file in self.make_moves(write, seen, &moves, &left).await? {
             tracing::warn!(%file, "a committed file was deleted before it reached its table");

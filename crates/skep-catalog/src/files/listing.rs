@@ -61,7 +61,7 @@ fn undo(files: &mut Files, moves: &Moves) {
 fn complete(files: &mut Files, write: &UnfinishedWrite, moves: &Moves) {
     for removed in &moves.removed {
         let location = &removed.file.location;
-        if files.get(location).is_some_and(|listed| removed.file.is_same(listed)) {
+        if files.get(location).is_some_and(|listed| removed.matches(listed)) {
             files.remove(location);
         }
     }

@@ -66,14 +66,16 @@ struct OpenFile {
 }
 
 impl OpenFile {
-    /// Looks in the order in which a file travels, so that it cannot slip past.
+    /// Follows the order in which a file travels, so that it cannot slip past. Its source comes
+    /// second all the same: once the file is in place, another may have taken the source's name.
     async fn read(&self, options: GetOptions) -> object_store::Result<GetResult> {
         let mut place = self.place.lock().clone();
-        if let Some(staged) =
-            self.file.staged.as_ref().filter(|_| place.location == self.file.location)
-            && let Some(result) = self.read_at(staged, None, &options).await?
-        {
-            return Ok(result);
+        if let Some(staged) = self.file.staged.as_ref().filter(|_| place.location == self.file.location) {
+            for location in [&place.location, staged] {
+                if let Some(result) = self.read_at(location, None, &options).await? {
+                    return Ok(result);
+                }
+            }
         }
         for _ in 0..MAX_MOVES {
             if let Some(result) = self.read_at(&place.location, place.tag.clone(), &options).await?

@@ -94,7 +94,10 @@ impl Pattern {
     fn write(&self, row: Row, ty: &HiveType, out: &mut String) -> Value<()> {
         let (negative, digits) = match *ty {
             HiveType::Double => match row.double(0)? * 10f64.powi(self.shift) {
-                x if x.is_nan() => { out.push('\u{FFFD}'); return Ok(()); }
+                x if x.is_nan() => {
+                    out.push('\u{FFFD}');
+                    return Ok(());
+                }
                 x => (x.is_sign_negative(), self.round_double(x)),
             },
             HiveType::Decimal { scale, .. } => self.round_exact(row.wide(0)?, scale),

@@ -189,6 +189,9 @@ fn concat_ws(mut call: Call) -> Result<Typed> {
                 };
                 // Hive appends an element with Java's `+`, which spells out a missing one.
                 let items = list.items().as_string_view();
+                if list.range(row)?.is_empty() {
+                    push("")?;
+                }
                 for item in list.range(row)? {
                     push(if items.is_null(item) { "null" } else { items.value(item) })?;
                 }
