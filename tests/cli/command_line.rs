@@ -69,7 +69,7 @@ fn a_script_is_read_from_stdin_until_it_quits() {
 #[test]
 fn a_link_named_hive_is_skep_sql() {
     let sandbox = Sandbox::new();
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_skep"), sandbox.path("hive")).unwrap();
+    std::os::unix::fs::symlink(crate::support::binary(), sandbox.path("hive")).unwrap();
     let mut hive = Command::new(sandbox.path("hive"));
     hive.env_clear().env("HOME", sandbox.path("home"));
     hive.args(["-hivevar", "n=7", "-e", "-- first\nSELECT ${n}"]);

@@ -6,8 +6,15 @@ use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 
-pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
+pub fn repository() -> PathBuf {
+    std::env::var_os("CARGO_MANIFEST_DIR")
+        .unwrap_or_else(|| env!("CARGO_MANIFEST_DIR").into())
+        .into()
+}
+
+/// The binary that cargo built, unless `SKEP_TEST_BINARY` names another, such as a release build.
+pub fn binary() -> PathBuf {
+    std::env::var_os("SKEP_TEST_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_skep").into()).into()
 }
 
 pub struct Sandbox {
@@ -41,7 +48,7 @@ impl Sandbox {
 
     /// `skep`, with nothing of the caller's environment.
     pub fn skep(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_skep"));
+        let mut command = Command::new(binary());
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
