@@ -7,6 +7,7 @@
 
 mod algebra;
 mod bind;
+mod corrections;
 mod error;
 mod insert;
 mod planner;

@@ -55,11 +55,7 @@ fn plan(node: Node, mut needed: Needed) -> Result<LogicalPlan> {
             let aggregates = aggregates.into_iter().map(named).collect();
             match sets {
                 Some(sets) => grouping_sets(input, &keys, sets, aggregates, &needed)?,
-                None => LogicalPlan::Aggregate(Aggregate::try_new(
-                    input,
-                    keys.iter().map(column).collect(),
-                    aggregates,
-                )?),
+                None => aggregate(input, &keys, aggregates)?,
             }
         }
         Node::Window { input, mut functions } => {
@@ -202,6 +198,30 @@ fn windows(mut input: LogicalPlan, functions: Vec<Definition>) -> Result<Logical
         input = LogicalPlan::Window(Window::try_new(functions, Arc::new(input))?);
     }
     Ok(input)
+}
+
+/// DataFusion drops a key that it believes another decides, and it believes so wrongly of rows that a
+/// join or a table function has multiplied. It leaves the keys alone if one has a new name.
+fn aggregate(
+    mut input: Arc<LogicalPlan>,
+    keys: &[Slot],
+    mut aggregates: Vec<Expr>,
+) -> Result<LogicalPlan> {
+    let mut groups: Vec<_> = keys.iter().map(column).collect();
+    if let [first, _, ..] = keys
+        && !input.schema().functional_dependencies().is_empty()
+    {
+        let copy = Slot::new_unqualified(format!("{}'", first.flat_name()));
+        let rename = |expr| substitute(expr, |slot| (slot == first).then(|| column(&copy)));
+        aggregates = aggregates.into_iter().map(rename).try_collect()?;
+        let columns = input.schema().columns().into_iter().map(|slot| match slot == *first {
+            true => named((copy.clone(), slot.into())),
+            false => slot.into(),
+        });
+        input = Arc::new(project(Arc::unwrap_or_clone(input), columns.collect())?);
+        groups[0] = named((first.clone(), column(&copy)));
+    }
+    Ok(LogicalPlan::Aggregate(Aggregate::try_new(input, groups, aggregates)?))
 }
 
 fn grouping_sets(
