@@ -5,8 +5,8 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Args;
-use skep_api::{Caller, Executors, HiveQuerySpec, OutputFormat, Quantity};
-use skep_operator::client::{Cluster, Frames, LocalFiles, RemoteRun};
+use skep_api::{Caller, Executors, HiveQuerySpec, OutputFormat, Quantity, RunKind};
+use skep_operator::client::{Cluster, Frames, LocalFiles, RemoteRun, Submitted};
 use skep_operator::{Error, Frame, Result};
 use skep_session::{Outline, Report, ReportFormat};
 use tokio::io::AsyncWriteExt;
@@ -34,7 +34,7 @@ pub struct SqlRun {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// The name of a HiveQuery
+    /// The name of a run, or KIND/NAME
     name: String,
     /// Its namespace [default: that of the kubeconfig's context]
     #[arg(short, long)]
@@ -43,17 +43,17 @@ pub struct RunArgs {
 
 pub async fn results(args: RunArgs) -> Result<ExitCode> {
     let cluster = Cluster::connect(args.namespace).await?;
-    let run = cluster.reach(cluster.get(&args.name).await?).await?;
+    let run = cluster.reach(cluster.find(&args.name).await?).await?;
     print(&run, run.results().await?, |_| {}).await
 }
 
 pub async fn logs(args: RunArgs) -> Result<ExitCode> {
     let cluster = Cluster::connect(args.namespace).await?;
-    let run = cluster.reach(cluster.get(&args.name).await?).await?;
+    let run = cluster.reach(cluster.find(&args.name).await?).await?;
     print(&run, run.logs().await?, |_| {}).await
 }
 
-/// Runs the script as a HiveQuery, which is deleted however this ends.
+/// Runs the script as a HiveQuery.
 pub async fn sql(request: SqlRun) -> Result<ExitCode> {
     let outline =
         match skep_session::outline(&request.script, &request.variables, &request.settings) {
@@ -65,19 +65,30 @@ pub async fn sql(request: SqlRun) -> Result<ExitCode> {
         };
     let cluster = Cluster::connect(request.namespace.clone()).await?;
     let files = LocalFiles::find(&outline.local_reads).await?;
-    let query = cluster.create(request.spec(&outline, &files)?).await?;
-    let name = query.metadata.name.clone().unwrap_or_default();
+    let run = cluster.create(RunKind::HiveQuery, "sql", &request.spec(&outline, &files)?).await?;
+    accompany(&cluster, run, &files, &outline.local_writes, request.silent).await
+}
+
+/// Gives a run its files, prints its results and fetches its folders. It is deleted however this ends.
+pub async fn accompany(
+    cluster: &Cluster,
+    run: Submitted,
+    files: &LocalFiles,
+    local_writes: &[String],
+    silent: bool,
+) -> Result<ExitCode> {
+    let (kind, name) = (run.kind, run.name());
     let attend = async {
-        let run = cluster.reach(query).await?;
-        attend(&run, &files, &outline, request.silent).await
+        let run = cluster.reach(run).await?;
+        attend(&run, files, local_writes, silent).await
     };
     let outcome = tokio::select! {
         outcome = attend => outcome,
         code = interruption()? => Ok(code.into()),
     };
     tokio::select! {
-        deleted = cluster.delete(&name) => if let Err(error) = deleted {
-            say(format_args!("skep: the HiveQuery {name} is left for the operator to delete: {error}"));
+        deleted = cluster.delete(kind, &name) => if let Err(error) = deleted {
+            say(format_args!("skep: the {kind} {name} is left for the operator to delete: {error}"));
         },
         _ = interruption()? => {}
     }
@@ -87,7 +98,7 @@ pub async fn sql(request: SqlRun) -> Result<ExitCode> {
 async fn attend(
     run: &RemoteRun<'_>,
     files: &LocalFiles,
-    outline: &Outline,
+    writable: &[String],
     silent: bool,
 ) -> Result<ExitCode> {
     run.upload(files).await?;
@@ -102,7 +113,7 @@ async fn attend(
     })
     .await?;
     // The script, not the operator, says which of the caller's folders may be replaced.
-    for folder in written.iter().filter(|folder| outline.local_writes.contains(folder)) {
+    for folder in written.iter().filter(|folder| writable.contains(folder)) {
         run.download(folder).await?;
     }
     Ok(code)

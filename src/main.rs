@@ -3,6 +3,8 @@
 mod cluster;
 mod executor;
 mod operator;
+mod place;
+mod run;
 mod sql;
 mod terminal;
 
@@ -33,9 +35,11 @@ struct Arguments {
 enum Command {
     /// Run HiveQL, with the flags of Hive's command line
     Sql(sql::SqlArgs),
-    /// Print the rows of a HiveQuery
+    /// Carry out manifests on this machine, with no cluster
+    Run(run::RunArgs),
+    /// Print the rows of a run in the cluster
     Results(cluster::RunArgs),
-    /// Print the logs of a HiveQuery's tasks
+    /// Print the logs of a run's tasks
     Logs(cluster::RunArgs),
     /// Run the Kubernetes operator
     Operator(operator::OperatorArgs),
@@ -84,6 +88,7 @@ fn start(command: Command) -> Result<ExitCode, Failure> {
 async fn run(command: Command) -> Result<ExitCode, Failure> {
     Ok(match command {
         Command::Sql(arguments) => sql::run(arguments).await?,
+        Command::Run(arguments) => run::run(arguments).await?,
         Command::Results(arguments) => cluster::results(arguments).await?,
         Command::Logs(arguments) => cluster::logs(arguments).await?,
         Command::Operator(arguments) => operator::run(arguments).await?,

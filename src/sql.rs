@@ -5,16 +5,14 @@ mod prompt;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use skep_catalog::Stores;
-use skep_engine::{Engine, LocalExecutors};
-use skep_session::{ErrorKind, Host, Session, SessionOptions};
+use skep_session::{ErrorKind, Session, SessionOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use arguments::SqlArgs;
 
-use crate::terminal::{StageLines, Style, Terminal, say};
+use crate::place::user;
+use crate::terminal::{Style, Terminal, say};
 use crate::{Failure, cluster};
 
 pub async fn run(arguments: SqlArgs) -> Result<ExitCode, Failure> {
@@ -32,32 +30,12 @@ pub async fn run(arguments: SqlArgs) -> Result<ExitCode, Failure> {
         return on_cluster(&arguments, script).await;
     }
 
-    let warehouse = arguments.warehouse()?;
-    let engine = match arguments.executors {
-        None => Engine::in_process(arguments.memory),
-        Some(count) => {
-            let run = skep_catalog::system_folder(&warehouse, "runs")
-                .child(&uuid::Uuid::now_v7().to_string());
-            let (memory, scratch) = (arguments.memory, run.child("shuffle"));
-            let observer = (!arguments.silent).then(|| Arc::new(StageLines) as _);
-            Engine::with_local_executors(LocalExecutors {
-                count: count.get(),
-                memory,
-                scratch,
-                observer,
-            })
-        }
-    };
     let options = SessionOptions {
-        stores: Arc::new(Stores::from_env()),
-        warehouse,
-        engine: engine.clone(),
         variables: arguments.variables.clone(),
-        settings: arguments.settings.clone(),
         database: arguments.database.clone(),
-        user: user(),
-        host: Host::Caller,
+        ..arguments.place.options(arguments.settings.clone(), arguments.silent)?
     };
+    let engine = options.engine.clone();
     let mut session = match Session::open(options).await {
         Ok(session) => session,
         Err(error) => return Ok(fail(&error)),
@@ -120,8 +98,8 @@ async fn on_cluster(arguments: &SqlArgs, script: String) -> Result<ExitCode, Fai
         settings: [zone].into_iter().chain(arguments.settings.iter().cloned()).collect(),
         database: arguments.database.clone(),
         namespace: arguments.namespace.clone(),
-        memory: arguments.memory,
-        executors: arguments.executors.map(|count| count.get()),
+        memory: arguments.place.memory,
+        executors: arguments.place.executors.map(|count| count.get()),
         silent: arguments.silent,
         report: arguments.style().report,
         user: user(),
@@ -129,22 +107,18 @@ async fn on_cluster(arguments: &SqlArgs, script: String) -> Result<ExitCode, Fai
     Ok(cluster::sql(run).await?)
 }
 
-fn fail(error: &skep_session::Error) -> ExitCode {
+pub fn fail(error: &skep_session::Error) -> ExitCode {
     if error.kind() != ErrorKind::BrokenPipe {
         say(error);
     }
     error.exit_status().into()
 }
 
-fn cancelled(status: u8) -> ExitCode {
+pub fn cancelled(status: u8) -> ExitCode {
     say("Cancelled");
     status.into()
 }
 
 fn read(path: &str) -> Result<String, String> {
     std::fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))
-}
-
-fn user() -> String {
-    std::env::var("USER").unwrap_or_else(|_| "anonymous".into())
 }

@@ -1,13 +1,9 @@
 //! The flags of `skep sql`.
 
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
-
 use clap::builder::FalseyValueParser;
-use skep_catalog::Location;
-use skep_session::{Report, ReportFormat, WAREHOUSE_SETTING};
+use skep_session::{Report, ReportFormat};
 
-use crate::Failure;
+use crate::place::Place;
 use crate::terminal::Style;
 
 #[derive(clap::Args)]
@@ -38,15 +34,8 @@ pub struct SqlArgs {
     #[arg(long = "hiveconf", value_name = "NAME=VALUE", value_parser = pair)]
     pub settings: Vec<(String, String)>,
 
-    /// A folder or s3:// URL for tables and the catalog [default: $SKEP_WAREHOUSE, or ~/.local/share/skep/warehouse]
-    #[arg(long, value_name = "URL")]
-    pub warehouse: Option<String>,
-    /// Run on N local executor processes, or with --cluster on at most N pods
-    #[arg(long, value_name = "N")]
-    pub executors: Option<NonZeroUsize>,
-    /// The memory limit of this process, or of each executor, such as 512Mi
-    #[arg(long, value_name = "SIZE", value_parser = skep_engine::parse_memory)]
-    pub memory: Option<u64>,
+    #[command(flatten)]
+    pub place: Place,
     /// Run as a HiveQuery in the current kubeconfig context, on that cluster's warehouse
     #[arg(long, env = "SKEP_CLUSTER", value_parser = FalseyValueParser::new())]
     pub cluster: bool,
@@ -71,26 +60,6 @@ impl SqlArgs {
         let report = Report { format: self.format, header: self.header };
         Style { report, silent: self.silent, verbose: self.verbose }
     }
-
-    pub fn warehouse(&self) -> Result<Location, Failure> {
-        let setting = self.settings.iter().rfind(|(name, _)| name == WAREHOUSE_SETTING);
-        let chosen = self.warehouse.clone().or(setting.map(|(_, value)| value.clone()));
-        let chosen = chosen.or_else(|| std::env::var("SKEP_WAREHOUSE").ok());
-        Ok(match chosen.filter(|text| !text.is_empty()) {
-            Some(url) if url.contains(":/") => Location::parse(&url)?,
-            Some(path) => Location::from_local(path)?,
-            None => Location::from_local(data_folder().join("warehouse"))?,
-        })
-    }
-}
-
-/// Where the default warehouse and the prompt's history are kept.
-pub fn data_folder() -> PathBuf {
-    let chosen =
-        std::env::var_os("XDG_DATA_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    chosen
-        .unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".local/share"))
-        .join("skep")
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

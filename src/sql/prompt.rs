@@ -11,8 +11,8 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Editor, Helper};
 use skep_session::Session;
 
-use super::arguments::data_folder;
 use crate::Failure;
+use crate::place::data_folder;
 use crate::terminal::Style;
 
 pub async fn run(session: &mut Session, style: Style) -> Result<ExitCode, Failure> {

@@ -22,8 +22,10 @@ fn kubeconfig(folder: &tempfile::TempDir, user: &str) -> PathBuf {
 
 /// The HTTP status of a request to the operator through the API server's proxy.
 fn ask(release: &Release, kubeconfig: &PathBuf, method: &str, path: &str, token: &Value) -> u16 {
-    let uri =
-        format!("/api/v1/namespaces/{}/services/skep:api/proxy/v1/runs/{path}", release.namespace);
+    let uri = format!(
+        "/api/v1/namespaces/{}/services/skep:api/proxy/v1/hivequeries/{path}",
+        release.namespace
+    );
     let request = http::Request::builder().method(method).uri(uri);
     let request =
         request.header("x-skep-token", token.as_str().unwrap()).body(Body::empty()).unwrap();

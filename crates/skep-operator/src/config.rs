@@ -11,6 +11,7 @@ use skep_catalog::{Location, LocationMap};
 
 use crate::{Error, Result};
 
+pub const LOCATION_MAP_SETTING: &str = "skep.location.map";
 const MIN_MEMORY: u64 = 64 << 20;
 
 /// The operator's own pod.
@@ -69,11 +70,6 @@ impl Config {
     pub(crate) fn location_map(&self) -> String {
         let pairs = self.location_mappings.iter().map(|(old, new)| format!("{old}={new}"));
         pairs.collect::<Vec<_>>().join(",")
-    }
-
-    /// A URL, a mapped location, or a path from the top of the bucket.
-    pub(crate) fn locate(&self, text: &str) -> Result<Location> {
-        Ok(LocationMap::parse(&self.location_map())?.resolve(text, &self.bucket()?)?)
     }
 
     /// The top of the warehouse's bucket: all that scripts may touch.

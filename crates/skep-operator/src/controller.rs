@@ -1,4 +1,4 @@
-//! The HiveQuery reconciler. It starts a run that has not ended and is not running here, and
+//! The reconciler of runs. It starts a run that has not ended and is not running here, and
 //! removes what a deleted one left. The run itself is a task of its own: see [`crate::run`].
 
 use std::collections::HashSet;
@@ -12,7 +12,7 @@ use kube::api::{DeleteParams, ListParams, Preconditions};
 use kube::runtime::controller::{Action, Controller};
 use kube::runtime::finalizer::{self, finalizer};
 use kube::runtime::watcher;
-use skep_api::{HiveQuery, Reason, RunStatus};
+use skep_api::{AnyRun, Reason, RunKind, RunStatus};
 use tokio::time::timeout;
 
 use crate::{Error, Operator, Result, run};
@@ -30,24 +30,35 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
 type Failure = finalizer::Error<Error>;
 
 pub async fn control(operator: Arc<Operator>) {
-    let passes = Controller::new(operator.queries.clone(), watcher::Config::default());
+    let kinds = RunKind::ALL.iter().map(|kind| control_kind(operator.clone(), *kind));
+    futures::future::join_all(kinds).await;
+}
+
+async fn control_kind(operator: Arc<Operator>, kind: RunKind) {
+    let passes =
+        Controller::new_with(operator.api(kind), watcher::Config::default(), kind.resource());
     let report = async |pass| {
         if let Err(kube::runtime::controller::Error::QueueError(error)) = pass {
-            tracing::warn!(%error, "cannot watch the HiveQueries");
+            tracing::warn!(%error, %kind, "cannot watch");
         }
     };
+    let reconcile = move |resource, operator| reconcile(kind, resource, operator);
     passes.run(reconcile, retry, operator).for_each(report).await;
 }
 
-async fn reconcile(query: Arc<HiveQuery>, operator: Arc<Operator>) -> Result<Action, Failure> {
-    finalizer(&operator.queries, FINALIZER, query, async |event| match event {
-        finalizer::Event::Apply(query) => apply(&operator, query).await,
-        finalizer::Event::Cleanup(query) => clean_up(&operator, &query).await,
+async fn reconcile(
+    kind: RunKind,
+    resource: Arc<AnyRun>,
+    operator: Arc<Operator>,
+) -> Result<Action, Failure> {
+    finalizer(&operator.api(kind), FINALIZER, resource, async |event| match event {
+        finalizer::Event::Apply(resource) => apply(&operator, kind, resource).await,
+        finalizer::Event::Cleanup(resource) => clean_up(&operator, &resource).await,
     })
     .await
 }
 
-fn retry(query: Arc<HiveQuery>, failure: &Failure, operator: Arc<Operator>) -> Action {
+fn retry(resource: Arc<AnyRun>, failure: &Failure, operator: Arc<Operator>) -> Action {
     // A pass over a stale copy loses a race with a later change, which brings a pass of its own.
     let stale = matches!(failure,
         Failure::AddFinalizer(kube::Error::Api(status))
@@ -55,36 +66,36 @@ fn retry(query: Arc<HiveQuery>, failure: &Failure, operator: Arc<Operator>) -> A
         | Failure::ApplyFailed(Error::Kubernetes(kube::Error::Api(status)))
             if status.is_not_found() || status.is_conflict() || status.is_invalid());
     if stale {
-        tracing::debug!(run = query.name_any(), %failure, "reconciled a stale copy");
+        tracing::debug!(run = resource.name_any(), %failure, "reconciled a stale copy");
     } else {
-        tracing::warn!(run = query.name_any(), %failure, "cannot reconcile");
+        tracing::warn!(run = resource.name_any(), %failure, "cannot reconcile");
         operator.metrics.reconcile_errors.inc();
     }
     Action::requeue(RETRY)
 }
 
-async fn apply(operator: &Arc<Operator>, query: Arc<HiveQuery>) -> Result<Action> {
-    let uid = query.uid().unwrap_or_default();
-    let ended = query.status.as_ref().is_some_and(RunStatus::is_finished);
+async fn apply(operator: &Arc<Operator>, kind: RunKind, resource: Arc<AnyRun>) -> Result<Action> {
+    let uid = resource.uid().unwrap_or_default();
+    let ended = resource.status.as_ref().is_some_and(RunStatus::is_finished);
     if !ended && operator.run(&uid).is_none() {
-        run::start(operator, query.clone()).await?;
+        run::start(operator, kind, resource.clone()).await?;
     }
-    if query.spec.caller.is_none() {
+    if resource.spec.caller.is_none() {
         return Ok(if ended { Action::await_change() } else { Action::requeue(RECHECK) });
     }
     if operator.attendance.absence(&uid) >= CALLER_ABSENCE {
-        tracing::info!(run = query.name_any(), "deleting a run whose caller has gone");
+        tracing::info!(run = resource.name_any(), "deleting a run whose caller has gone");
         let only = Preconditions { uid: Some(uid), resource_version: None };
         operator
-            .queries
-            .delete(&query.name_any(), &DeleteParams::default().preconditions(only))
+            .api(kind)
+            .delete(&resource.name_any(), &DeleteParams::default().preconditions(only))
             .await?;
     }
     Ok(Action::requeue(CALLER_ABSENCE / 4))
 }
 
-async fn clean_up(operator: &Operator, query: &HiveQuery) -> Result<Action> {
-    let uid = query.uid().unwrap_or_default();
+async fn clean_up(operator: &Operator, resource: &AnyRun) -> Result<Action> {
+    let uid = resource.uid().unwrap_or_default();
     let removal = async {
         if let Some(run) = operator.run(&uid) {
             run.cancel().await;
@@ -94,13 +105,13 @@ async fn clean_up(operator: &Operator, query: &HiveQuery) -> Result<Action> {
     let slow =
         || Error::Stopped { reason: Reason::StorageError, message: "it takes too long".into() };
     if let Err(error) = timeout(CLEANUP_PATIENCE, removal).await.unwrap_or_else(|_| Err(slow())) {
-        let deleted = query.metadata.deletion_timestamp.as_ref().map(|time| time.0);
+        let deleted = resource.metadata.deletion_timestamp.as_ref().map(|time| time.0);
         let waited =
             deleted.map_or(SignedDuration::MAX, |time| Timestamp::now().duration_since(time));
         if waited.unsigned_abs() < CLEANUP_PATIENCE {
             return Err(error);
         }
-        tracing::warn!(run = query.name_any(), %error, "leaving a deleted run's files to the sweep");
+        tracing::warn!(run = resource.name_any(), %error, "leaving a deleted run's files to the sweep");
     }
     operator.attendance.forget(&uid);
     Ok(Action::await_change())
@@ -119,8 +130,11 @@ pub async fn sweep(operator: Arc<Operator>) {
 async fn sweep_once(operator: &Operator) -> Result<()> {
     // Folders first: a resource exists before its folder does, so a new run is never swept.
     let folders = operator.folders.folders().await?;
-    let queries = operator.queries.list_metadata(&ListParams::default()).await?;
-    let uids: HashSet<_> = queries.iter().filter_map(ResourceExt::uid).collect();
+    let mut uids = HashSet::new();
+    for kind in RunKind::ALL {
+        let runs = operator.api(*kind).list_metadata(&ListParams::default()).await?;
+        uids.extend(runs.iter().filter_map(ResourceExt::uid));
+    }
     for uid in folders.iter().filter(|uid| !uids.contains(*uid)) {
         operator.folder(uid).remove().await?;
     }

@@ -9,12 +9,14 @@ use axum::serve::ListenerExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
-use skep_api::HiveQuery;
+use skep_api::{AnyRun, RunKind};
 use skep_catalog::{Stores, system_folder};
-use skep_engine::{Scheduler, SchedulerOptions, Tls};
+use skep_engine::{Engine, Scheduler, SchedulerOptions, Tls};
+use skep_session::{Host, SessionOptions};
 use tokio::net::TcpListener;
 use tokio::sync::{RwLock, Semaphore};
 
+use crate::config::LOCATION_MAP_SETTING;
 use crate::events::Events;
 use crate::metrics::Metrics;
 use crate::pods::{self, Pods};
@@ -34,7 +36,7 @@ pub struct Operator {
     pub stores: Arc<Stores>,
     /// Holds a folder for each run, named by its UID.
     pub folders: Folder,
-    pub queries: Api<HiveQuery>,
+    pub client: Client,
     pub config_maps: Api<ConfigMap>,
     pub scheduler: Scheduler,
     pub pods: Pods,
@@ -91,7 +93,6 @@ impl Operator {
             Folder { stores: stores.clone(), location: system_folder(&config.warehouse, "runs") };
         Ok(Self {
             folders: runs.child(&name),
-            queries: Api::default_namespaced(client.clone()),
             config_maps: Api::default_namespaced(client.clone()),
             scheduler: scheduler(&config, identity).await?,
             pods: Pods::new(&client, &config.executors, identity),
@@ -102,8 +103,29 @@ impl Operator {
             slots: Semaphore::new(config.max_runs.min(Semaphore::MAX_PERMITS)),
             writes: Arc::default(),
             stores,
+            client,
             config,
         })
+    }
+
+    pub fn api(&self, kind: RunKind) -> Api<AnyRun> {
+        Api::default_namespaced_with(self.client.clone(), &kind.resource())
+    }
+
+    /// For a session on the warehouse that sees nothing of the operator's own machine.
+    pub fn session_options(&self, engine: Engine) -> SessionOptions {
+        let mappings = (!self.config.location_mappings.is_empty())
+            .then(|| (LOCATION_MAP_SETTING.into(), self.config.location_map()));
+        SessionOptions {
+            stores: self.stores.clone(),
+            warehouse: self.config.warehouse.clone(),
+            engine,
+            variables: Vec::new(),
+            settings: mappings.into_iter().collect(),
+            database: None,
+            user: self.client.default_namespace().into(),
+            host: Host::Confined { local: None },
+        }
     }
 
     pub fn run(&self, uid: &str) -> Option<Arc<Run>> {

@@ -1,6 +1,6 @@
 //! What the operator and its client say to each other, over HTTP through the API server's proxy.
 //!
-//! | request, under `/v1/runs/NAME/` | does |
+//! | request, under `/v1/hivequeries/NAME/` | does |
 //! |---|---|
 //! | `GET results`, `GET logs` | streams [`Frame`]s until the run ends |
 //! | `POST file?path=&offset=&last=` | adds a piece to one of the caller's `LOCAL` files |

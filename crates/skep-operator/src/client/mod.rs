@@ -8,9 +8,10 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt};
 use http::{Method, Request};
 use http_body_util::BodyExt;
-use kube::api::{DeleteParams, ObjectMeta, PostParams, WatchEvent, WatchParams};
+use kube::api::{DeleteParams, PostParams, WatchEvent, WatchParams};
 use kube::{Api, Client, ResourceExt};
-use skep_api::{Access, ConditionType, HiveQuery, HiveQuerySpec, RunStatus};
+use serde::Serialize;
+use skep_api::{Access, AnyRun, ConditionType, RunKind, RunSpec, RunStatus};
 use tokio::io::AsyncRead;
 use tokio::time::timeout;
 use tokio_util::io::StreamReader;
@@ -27,12 +28,24 @@ const OPERATOR_PATIENCE: Duration = Duration::from_secs(60);
 pub struct Cluster {
     client: Client,
     namespace: String,
-    queries: Api<HiveQuery>,
+}
+
+/// A run as the API server last showed it.
+pub struct Submitted {
+    pub kind: RunKind,
+    resource: AnyRun,
+}
+
+impl Submitted {
+    pub fn name(&self) -> String {
+        self.resource.name_any()
+    }
 }
 
 /// A run that the operator has taken up.
 pub struct RemoteRun<'a> {
     cluster: &'a Cluster,
+    kind: RunKind,
     name: String,
     access: Access,
 }
@@ -46,74 +59,111 @@ impl Cluster {
         })?;
         let client = Client::try_from(config)?;
         let namespace = namespace.unwrap_or_else(|| client.default_namespace().into());
-        Ok(Self { queries: Api::namespaced(client.clone(), &namespace), client, namespace })
+        Ok(Self { client, namespace })
     }
 
-    pub async fn create(&self, spec: HiveQuerySpec) -> Result<HiveQuery> {
-        // Not `generateName`: a request that is sent twice must not run the script twice.
-        let metadata =
-            ObjectMeta { name: Some(format!("sql-{:.12}", secret())), ..Default::default() };
-        let query = HiveQuery { metadata, spec, status: None };
-        match self.queries.create(&PostParams::default(), &query).await {
+    fn api(&self, kind: RunKind) -> Api<AnyRun> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, &kind.resource())
+    }
+
+    /// Creates a run whose name starts with `prefix`.
+    pub async fn create(
+        &self,
+        kind: RunKind,
+        prefix: &str,
+        spec: &impl Serialize,
+    ) -> Result<Submitted> {
+        // Not `generateName`: a request that is sent twice must not start two runs.
+        let name = format!("{prefix}-{:.12}", secret());
+        let resource = AnyRun::new(&name, &kind.resource(), RunSpec::of(spec)?);
+        match self.api(kind).create(&PostParams::default(), &resource).await {
             Err(kube::Error::Api(status)) if status.code == 404 && status.details.is_none() => {
-                Err(Error::Unavailable(
-                    "the cluster has no HiveQuery resource: install skep's chart".into(),
-                ))
+                Err(Error::Unavailable(format!(
+                    "the cluster has no {kind} resource: install skep's chart"
+                )))
             }
-            created => Ok(created?),
+            created => Ok(Submitted { kind, resource: created? }),
         }
     }
 
-    pub async fn get(&self, name: &str) -> Result<HiveQuery> {
-        self.queries.get_opt(name).await?.ok_or_else(|| {
-            Error::Invalid(format!(
-                "there is no HiveQuery {name} in the namespace {}",
-                self.namespace
-            ))
-        })
+    /// Takes `KIND/NAME`, or a name that only one kind of run has.
+    pub async fn find(&self, reference: &str) -> Result<Submitted> {
+        if let Some((kind, name)) = reference.split_once('/') {
+            let unknown = || Error::Invalid(format!("{kind} is not a kind of run"));
+            return self.get(RunKind::named(kind).ok_or_else(unknown)?, name).await;
+        }
+        let (mut found, mut failure) = (Vec::new(), None);
+        for kind in RunKind::ALL {
+            match self.api(*kind).get_opt(reference).await {
+                Ok(resource) => {
+                    found.extend(resource.map(|resource| Submitted { kind: *kind, resource }))
+                }
+                // The caller may be allowed to read one kind and not another.
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        match (found.pop(), found.is_empty(), failure) {
+            (Some(only), true, _) => Ok(only),
+            (Some(last), false, _) => Err(Error::Invalid(format!(
+                "several runs are named {reference}; say which, as in {}/{reference}",
+                last.kind
+            ))),
+            (None, _, Some(error)) => Err(error.into()),
+            (None, _, None) => Err(self.absent("run", reference)),
+        }
+    }
+
+    async fn get(&self, kind: RunKind, name: &str) -> Result<Submitted> {
+        let resource =
+            self.api(kind).get_opt(name).await?.ok_or_else(|| self.absent(kind, name))?;
+        Ok(Submitted { kind, resource })
+    }
+
+    fn absent(&self, kind: impl std::fmt::Display, name: &str) -> Error {
+        Error::Invalid(format!("there is no {kind} {name} in the namespace {}", self.namespace))
     }
 
     /// Deletes the run, if it is there. That cancels it and removes its files.
-    pub async fn delete(&self, name: &str) -> Result<()> {
-        match self.queries.delete(name, &DeleteParams::default()).await {
+    pub async fn delete(&self, kind: RunKind, name: &str) -> Result<()> {
+        match self.api(kind).delete(name, &DeleteParams::default()).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
             deleted => Ok(deleted.map(drop)?),
         }
     }
 
     /// Waits until the operator has taken the run up.
-    pub async fn reach(&self, query: HiveQuery) -> Result<RemoteRun<'_>> {
-        let name = query.name_any();
-        let access = self.wait(query, |status| status.access.clone()).await?;
-        Ok(RemoteRun { cluster: self, name, access })
+    pub async fn reach(&self, run: Submitted) -> Result<RemoteRun<'_>> {
+        let (kind, name) = (run.kind, run.name());
+        let access = self.wait(run, |status| status.access.clone()).await?;
+        Ok(RemoteRun { cluster: self, kind, name, access })
     }
 
     /// Watches the status until `find` finds something in it.
     async fn wait<T>(
         &self,
-        mut query: HiveQuery,
+        Submitted { kind, mut resource }: Submitted,
         find: impl Fn(&RunStatus) -> Option<T>,
     ) -> Result<T> {
-        let name = query.name_any();
+        let name = resource.name_any();
         let only = WatchParams::default().fields(&format!("metadata.name={name}"));
         let found = async {
             loop {
-                if let Some(found) = query.status.as_ref().and_then(&find) {
+                if let Some(found) = resource.status.as_ref().and_then(&find) {
                     return Ok(found);
                 }
-                let version = query.resource_version().unwrap_or_default();
-                let mut changes = self.queries.watch(&only, &version).await?.boxed();
+                let version = resource.resource_version().unwrap_or_default();
+                let mut changes = self.api(kind).watch(&only, &version).await?.boxed();
                 while let Ok(Some(WatchEvent::Modified(changed))) = changes.try_next().await {
                     if let Some(found) = changed.status.as_ref().and_then(&find) {
                         return Ok(found);
                     }
                 }
-                query = self.get(&name).await?;
+                resource = self.get(kind, &name).await?.resource;
             }
         };
         timeout(OPERATOR_PATIENCE, found).await.unwrap_or_else(|_| {
             Err(Error::Unavailable(format!(
-                "no operator attends to the HiveQuery {name}; is skep running in the namespace {}?",
+                "no operator attends to the {kind} {name}; is skep running in the namespace {}?",
                 self.namespace
             )))
         })
@@ -136,7 +186,7 @@ impl RemoteRun<'_> {
             let failed = status.condition(ConditionType::Failed);
             status.is_finished().then(|| failed.map(|failed| failed.message.clone()))
         };
-        self.cluster.wait(self.cluster.get(&self.name).await?, failure).await
+        self.cluster.wait(self.cluster.get(self.kind, &self.name).await?, failure).await
     }
 
     async fn get(
@@ -169,8 +219,9 @@ impl RemoteRun<'_> {
             (&self.cluster.namespace, &self.access.service, &self.name);
         let query =
             url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+        let kind = self.kind.resource().plural;
         let uri = format!(
-            "/api/v1/namespaces/{namespace}/services/{service}/proxy/v1/runs/{name}/{what}?{query}"
+            "/api/v1/namespaces/{namespace}/services/{service}/proxy/v1/{kind}/{name}/{what}?{query}"
         );
         Request::builder().method(method).uri(uri).header(TOKEN_HEADER, &self.access.token)
     }

@@ -1,4 +1,4 @@
-//! One run of a HiveQuery, from its claim to its final status.
+//! One run, from its claim to its final status.
 //!
 //! ```text
 //! claim -> recover -> wait for script, files and a slot -> rehearse -> run -> conclude
@@ -7,11 +7,13 @@
 //! Three things go on beside the script: [`status`] writes changes to Kubernetes, [`executors`]
 //! looks out for pods that cannot start, and clients follow the two transcripts.
 
+mod attempt;
 mod executors;
 mod recorder;
 mod script;
 mod status;
 mod uploads;
+mod work;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,7 +23,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
-use skep_api::{Access, HiveQuery, Reason, RunStatus};
+use skep_api::{Access, AnyRun, Reason, RunKind, RunStatus};
 use skep_session::LocalDisk;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -39,7 +41,8 @@ const LAST_WORDS: Duration = Duration::from_secs(5);
 
 pub struct Run {
     operator: Arc<Operator>,
-    query: Arc<HiveQuery>,
+    kind: RunKind,
+    resource: Arc<AnyRun>,
     uid: String,
     reference: ObjectReference,
     folder: Folder,
@@ -54,17 +57,17 @@ pub struct Run {
     ended: CancellationToken,
 }
 
-/// Claims the run and sets it going. The claim fails unless `query` is the latest version, so a
+/// Claims the run and sets it going. The claim fails unless `resource` is the latest version, so a
 /// stale copy of a run that has ended never starts it again.
-pub async fn start(operator: &Arc<Operator>, query: Arc<HiveQuery>) -> Result<()> {
-    let run = Arc::new(Run::new(operator, query));
+pub async fn start(operator: &Arc<Operator>, kind: RunKind, resource: Arc<AnyRun>) -> Result<()> {
+    let run = Arc::new(Run::new(operator, kind, resource));
     // Clients come as soon as they see the claim.
     operator.runs.lock().insert(run.uid.clone(), run.clone());
     if let Err(error) = status::claim(&run).await {
         operator.runs.lock().remove(&run.uid);
         return Err(error);
     }
-    let span = tracing::info_span!(parent: None, "run", name = run.query.name_any());
+    let span = tracing::info_span!(parent: None, "run", name = run.resource.name_any());
     tokio::spawn(drive(run).instrument(span));
     Ok(())
 }
@@ -72,7 +75,7 @@ pub async fn start(operator: &Arc<Operator>, query: Arc<HiveQuery>) -> Result<()
 async fn drive(run: Arc<Run>) {
     let stop_publishing = run.cancelled.child_token();
     let work = async {
-        if !work(&run).await {
+        if !carry_out(&run).await {
             stop_publishing.cancel();
         }
     };
@@ -82,11 +85,11 @@ async fn drive(run: Arc<Run>) {
 }
 
 /// Returns whether there is a final status to publish.
-async fn work(run: &Arc<Run>) -> bool {
+async fn carry_out(run: &Arc<Run>) -> bool {
     let started = Instant::now();
     let mut recorder = Recorder::new(run.clone());
     // A fault in one script must not leave its run unfinished for ever.
-    let script = std::panic::AssertUnwindSafe(script::execute(run, &mut recorder)).catch_unwind();
+    let script = std::panic::AssertUnwindSafe(attempt::execute(run, &mut recorder)).catch_unwind();
     let outcome = script.await.unwrap_or_else(|_| {
         Err(Error::Unavailable(
             "skep panicked, which is a bug; the operator's log says where".into(),
@@ -124,11 +127,11 @@ async fn work(run: &Arc<Run>) -> bool {
 }
 
 impl Run {
-    fn new(operator: &Arc<Operator>, query: Arc<HiveQuery>) -> Self {
-        let uid = query.uid().unwrap_or_default();
+    fn new(operator: &Arc<Operator>, kind: RunKind, resource: Arc<AnyRun>) -> Self {
+        let uid = resource.uid().unwrap_or_default();
         let folder = operator.folder(&uid);
         let attempt = Uuid::new_v4().simple().to_string();
-        let mut status = query.status.clone().unwrap_or_default();
+        let mut status = resource.status.clone().unwrap_or_default();
         status.access.get_or_insert_with(|| Access {
             service: operator.config.service.clone(),
             token: secret(),
@@ -136,7 +139,7 @@ impl Run {
         });
         Self {
             operator: operator.clone(),
-            reference: query.object_ref(&()),
+            reference: resource.object_ref(&kind.resource()),
             status: watch::Sender::new(status),
             stages: Mutex::default(),
             results: Transcript::new(folder.child(record::RESULTS), &attempt),
@@ -144,7 +147,8 @@ impl Run {
             uploads: Uploads::new(folder.child(record::LOCAL)),
             cancelled: CancellationToken::new(),
             ended: CancellationToken::new(),
-            query,
+            kind,
+            resource,
             uid,
             folder,
             attempt,
@@ -159,7 +163,7 @@ impl Run {
 
     /// What stands in for the disk that `LOCAL` means, if anything does.
     fn local_disk(&self) -> Option<LocalDisk> {
-        let (root, working_directory) = match &self.query.spec.caller {
+        let (root, working_directory) = match &self.resource.spec.caller {
             Some(caller) => (self.folder.child(record::LOCAL).location, &*caller.working_directory),
             None => (self.operator.config.local_prefix.clone()?, "/"),
         };

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use skep_api::{OutputFormat, Reason, ResultSummary, RunStatus, Statements, shorten};
-use skep_catalog::Location;
-use skep_session::{Effect, ErrorKind, Flow, Listener, Outcome, Report, ReportFormat, Rows, Step};
+use skep_api::{Reason, ResultSummary, RunStatus, Statements, shorten};
+use skep_session::{Effect, ErrorKind, Flow, Listener, Outcome, Rows, Step};
 use tokio::sync::OwnedRwLockReadGuard;
 
 use super::Run;
+use crate::output::{ReportObject, report};
 use crate::protocol::Frame;
-use crate::record::{self, Checkpoint, Journal, Upload};
+use crate::record::{self, Checkpoint, Journal};
 use crate::{Error, Result};
 
 const MAX_PREVIEW_BYTES: usize = 512;
@@ -23,6 +23,7 @@ pub struct Recorder {
     blind: bool,
     checkpoint: Checkpoint,
     total: usize,
+    pub output: Option<ReportObject>,
     /// The statement that is running, unless it only replays what a finished one did to the session.
     step: Option<Step>,
     /// Asks an operator that is shutting down to wait for this write.
@@ -39,6 +40,7 @@ impl Recorder {
             run,
             checkpoint: Checkpoint::default(),
             total: 0,
+            output: None,
             step: None,
             writing: None,
             fault: None,
@@ -65,9 +67,8 @@ impl Recorder {
     }
 
     pub fn begin(&mut self, script_sha256: String, steps: &[Step]) -> Result<()> {
-        if self.output()?.is_some() && steps.last().is_none_or(|last| last.effect != Effect::Read) {
-            let message = "spec.output needs a script whose last statement returns rows";
-            return Err(Error::Invalid(message.into()));
+        if self.output.is_some() {
+            ReportObject::check(steps)?;
         }
         self.checkpoint.script_sha256 = script_sha256;
         self.total = steps.len();
@@ -138,32 +139,15 @@ impl Recorder {
         Ok(())
     }
 
-    /// Where `spec.output` goes.
-    fn output(&self) -> Result<Option<(Location, Report)>> {
-        let Some(output) = &self.run.query.spec.output else { return Ok(None) };
-        let location = self.run.operator.config.locate(&output.location).and_then(|location| {
-            self.run.operator.stores.check(&location)?;
-            Ok(location)
-        });
-        let location =
-            location.map_err(|error| Error::Invalid(format!("spec.output.location: {error}")))?;
-        Ok(Some((location, report(Some(output.format), output.header))))
-    }
-
     async fn keep(&mut self, rows: Rows) -> Result<()> {
         let describe = |name, ty| shorten(&format!("{name} {ty}"), MAX_PREVIEW_BYTES);
         let columns =
             rows.columns.iter().map(|column| describe(&column.name, &column.ty)).collect();
         let mut summary = ResultSummary { columns, ..Default::default() };
         let is_last = self.step.as_ref().is_some_and(|step| step.index + 1 == self.total);
-        if let Some((location, report)) = self.output()?.filter(|_| is_last) {
-            let mut upload = Upload::new(&self.run.operator.stores, location.clone())?;
-            let mut chunks = rows.encode(report);
-            while let Some(chunk) = chunks.try_next().await? {
-                upload.write(chunk).await?;
-            }
-            upload.finish().await?;
-            summary.output = Some(location.to_string());
+        if let Some(output) = self.output.as_ref().filter(|_| is_last) {
+            output.write(rows).await?;
+            summary.output = Some(output.location.to_string());
         } else {
             summary.first_rows = self.transcribe(rows).await?;
         }
@@ -173,7 +157,7 @@ impl Recorder {
 
     /// Adds the rows to the results, and returns the first few.
     async fn transcribe(&self, rows: Rows) -> Result<Vec<String>> {
-        let caller = self.run.query.spec.caller.as_ref();
+        let caller = self.run.resource.spec.caller.as_ref();
         let report = caller.map(|caller| report(caller.format, caller.header)).unwrap_or_default();
         // A caller has the rows already.
         let wanted = if caller.is_some() { 0 } else { self.run.operator.config.first_rows };
@@ -260,15 +244,4 @@ fn keyword(statement: &str) -> String {
     let letters =
         code.flat_map(|line| line.chars().chain([' '])).skip_while(|c| !c.is_ascii_alphabetic());
     letters.take_while(char::is_ascii_alphabetic).take(16).collect::<String>().to_uppercase()
-}
-
-fn report(format: Option<OutputFormat>, header: bool) -> Report {
-    let format = match format {
-        None => ReportFormat::Hive,
-        Some(OutputFormat::Tsv) => ReportFormat::Tsv,
-        Some(OutputFormat::Csv) => ReportFormat::Csv,
-        Some(OutputFormat::Jsonl) => ReportFormat::JsonLines,
-        Some(OutputFormat::Parquet) => ReportFormat::Parquet,
-    };
-    Report { format, header }
 }

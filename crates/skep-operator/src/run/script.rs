@@ -1,165 +1,49 @@
-//! Gets a run's script, a session for it and its turn, then rehearses and runs it.
+//! The work of a HiveQuery.
 
-use std::sync::Arc;
-use std::time::Duration;
+use async_trait::async_trait;
+use skep_api::{HiveQuerySpec, Output};
+use skep_session::{Listener, Session, SessionOptions, Step};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
-use skep_api::{ConfigMapKey, Phase, Reason, RunStatus};
-use skep_engine::{Engine, RunOptions};
-use skep_session::{Host, Session, SessionOptions};
-
-use super::{Recorder, Run};
+use super::Run;
+use super::work::Work;
+use crate::Result;
 use crate::protocol::sha256;
-use crate::record::{self, Checkpoint, Resume};
-use crate::{Error, Result, pods};
 
-const SCRIPT_RETRY: Duration = Duration::from_secs(1);
-const LOCATION_MAP_SETTING: &str = "skep.location.map";
-
-pub async fn execute(run: &Arc<Run>, recorder: &mut Recorder) -> Result<()> {
-    let engine = engine(run)?;
-    let mut session = None;
-    let outcome = tokio::select! {
-        outcome = Box::pin(attempt(run, recorder, &engine, &mut session)) => outcome,
-        error = run.look_after_executors() => Err(error),
-        () = run.cancelled.cancelled() => Ok(()),
-    };
-    engine.close().await;
-    if let Some(session) = session
-        && let Err(error) = session.close().await
-    {
-        run.note(&format!("cannot remove the temporary tables: {error}"));
-    }
-    outcome
+pub struct Script {
+    spec: HiveQuerySpec,
+    text: String,
 }
 
-fn engine(run: &Arc<Run>) -> Result<Engine> {
-    let asked = run.query.spec.executors.clone().unwrap_or_default();
-    let shape = run.operator.config.executors.shape(&asked)?;
-    let pool = pods::pool(&run.operator, &shape);
-    run.stages.lock().pool = pool.name.clone();
-    Ok(run.operator.scheduler.engine(RunOptions {
-        pool,
-        max_executors: shape.max,
-        scratch: run.folder.child(record::SHUFFLE).location,
-        observer: Some(run.clone()),
-    }))
+impl Script {
+    pub fn new(mut spec: HiveQuerySpec) -> Self {
+        Self { text: spec.sql.take().unwrap_or_default(), spec }
+    }
 }
 
-/// The session is handed out so that it is closed even if this is cancelled.
-async fn attempt(
-    run: &Run,
-    recorder: &mut Recorder,
-    engine: &Engine,
-    session: &mut Option<Session>,
-) -> Result<()> {
-    let checkpoint = recover(run, recorder).await?;
-    if run.status.borrow().is_finished() {
-        return Ok(());
-    }
-    let script = script(run).await?;
-    let script_sha256 = sha256(&script);
-    if let Some(Resume::Unsafe(why)) = checkpoint.as_ref().map(|found| found.resume(&script_sha256))
-    {
-        return Err(interrupted(recorder.finished(), &why));
-    }
-    if run.query.spec.caller.as_ref().is_some_and(|caller| caller.upload_key_hash.is_some()) {
-        run.status.send_modify(|status| status.set_message("Waiting for the caller's files"));
-        run.uploads.finished().await;
-    }
-    if run.operator.slots.available_permits() == 0 {
-        run.status.send_modify(|status| status.set_message("Waiting for other runs to end"));
-    }
-    let _slot = run.operator.slots.acquire().await;
-    run.status.send_modify(|status| {
-        status.phase = Phase::Running;
-        status.start_time.get_or_insert_with(|| Time(Timestamp::now()));
-    });
-
-    let session = session.insert(Session::open(options(run, engine)?).await?);
-    if checkpoint.is_some() {
-        // A rehearsal would trip over the tables that the finished statements made.
-        run.announce(Reason::Resumed, &format!("Resumed after statement {}", recorder.finished()));
-    } else {
-        recorder.begin(script_sha256, &session.rehearse(&script).await?.steps)?;
-        run.announce(Reason::Started, "The script passed its rehearsal and has started");
-    }
-    let outcome = session.run(&script, recorder).await;
-    recorder.fault()?;
-    Ok(outcome?)
-}
-
-/// Takes over whatever an earlier operator left of the run. With no checkpoint, it wrote nothing.
-async fn recover(run: &Run, recorder: &mut Recorder) -> Result<Option<Checkpoint>> {
-    let Some(access) = run.query.status.as_ref().and_then(|status| status.access.clone()) else {
-        return Ok(None);
-    };
-    if access.folder != run.folder.location.to_string() {
-        let message =
-            format!("the warehouse changed during the run, whose journal is in {}", access.folder);
-        return Err(Error::Stopped { reason: Reason::Interrupted, message });
-    }
-    let checkpoint = recorder.take_over().await?;
-    let earlier = checkpoint.as_ref().map(|found| found.status.clone()).unwrap_or_default();
-    run.folder.child(record::SHUFFLE).remove().await?;
-    let ended = earlier.is_finished();
-    run.status.send_replace(RunStatus { access: Some(access), ..earlier });
-    if run.query.spec.caller.is_some() && !ended {
-        let why = checkpoint.and_then(|found| found.open_write());
-        let why = why.unwrap_or("its caller cannot be given the rest of the rows".into());
-        return Err(interrupted(recorder.finished(), &why));
-    }
-    Ok(checkpoint)
-}
-
-fn interrupted(finished: usize, why: &str) -> Error {
-    let finished = match finished {
-        0 => "no write had finished".into(),
-        1 => "statement 1 had finished".into(),
-        last => format!("statements 1 to {last} had finished"),
-    };
-    let message = format!("the operator restarted and the run cannot resume: {finished}; {why}");
-    Error::Stopped { reason: Reason::Interrupted, message }
-}
-
-async fn script(run: &Run) -> Result<String> {
-    let Some(ConfigMapKey { name, key }) = &run.query.spec.sql_from else {
-        return Ok(run.query.spec.sql.clone().unwrap_or_default());
-    };
-    let mut announced = false;
-    loop {
-        let cause = match run.operator.config_maps.get_opt(name).await {
-            Ok(Some(found)) => match found.data.and_then(|mut data| data.remove(key)) {
-                Some(script) => return Ok(script),
-                None => "it has no such key".into(),
-            },
-            Ok(None) => "it does not exist".into(),
-            Err(error) => Error::from(error).to_string(),
-        };
-        let message = format!("Waiting for {key} in the ConfigMap {name}: {cause}");
-        run.status.send_modify(|status| status.set_message(&message));
-        if !std::mem::replace(&mut announced, true) {
-            run.announce(Reason::WaitingForScript, &message);
+#[async_trait]
+impl Work for Script {
+    async fn load(&mut self, run: &Run) -> Result<String> {
+        if let Some(source) = &self.spec.sql_from {
+            self.text = run.config_map_key(source).await;
         }
-        tokio::time::sleep(SCRIPT_RETRY).await;
+        Ok(sha256(&self.text))
     }
-}
 
-fn options(run: &Run, engine: &Engine) -> Result<SessionOptions> {
-    let (spec, config) = (&run.query.spec, &run.operator.config);
-    let mappings = (!config.location_mappings.is_empty())
-        .then(|| (LOCATION_MAP_SETTING.into(), config.location_map()));
-    let caller = spec.caller.as_ref().map(|caller| caller.user.clone());
-    Ok(SessionOptions {
-        stores: run.operator.stores.clone(),
-        warehouse: config.warehouse.clone(),
-        engine: engine.clone(),
-        variables: spec.variables.clone().into_iter().collect(),
-        settings: mappings.into_iter().chain(spec.settings.clone()).collect(),
-        database: spec.database.clone(),
-        user: caller.or_else(|| run.query.namespace()).unwrap_or_default(),
-        host: Host::Confined { local: run.local_disk() },
-    })
+    fn configure(&self, options: &mut SessionOptions) {
+        options.variables.extend(self.spec.variables.clone());
+        options.settings.extend(self.spec.settings.clone());
+        options.database = self.spec.database.clone();
+    }
+
+    fn output(&self) -> Option<&Output> {
+        self.spec.output.as_ref()
+    }
+
+    async fn rehearse(&self, session: &Session) -> Result<Vec<Step>> {
+        Ok(session.rehearse(&self.text).await?.steps)
+    }
+
+    async fn perform(&self, session: &mut Session, listener: &mut dyn Listener) -> Result<()> {
+        Ok(session.run(&self.text, listener).await?)
+    }
 }

@@ -14,7 +14,8 @@ const PACE: Duration = Duration::from_millis(500);
 
 pub async fn claim(run: &Run) -> Result<()> {
     let status = run.status.borrow().clone();
-    write(run, &status, "resourceVersion", &run.query.resource_version().unwrap_or_default()).await
+    write(run, &status, "resourceVersion", &run.resource.resource_version().unwrap_or_default())
+        .await
 }
 
 /// Returns once the final status is written, or can never be.
@@ -59,7 +60,7 @@ async fn write(run: &Run, status: &RunStatus, field: &str, value: &str) -> Resul
         {"op": "test", "path": format!("/metadata/{field}"), "value": value},
         {"op": "add", "path": "/status", "value": status},
     ]))?;
-    let (name, patch) = (run.query.name_any(), Patch::<()>::Json(patch));
-    run.operator.queries.patch_status(&name, &PatchParams::default(), &patch).await?;
+    let (name, patch) = (run.resource.name_any(), Patch::<()>::Json(patch));
+    run.operator.api(run.kind).patch_status(&name, &PatchParams::default(), &patch).await?;
     Ok(())
 }

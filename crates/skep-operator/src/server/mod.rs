@@ -15,7 +15,7 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use kube::ResourceExt;
 use serde::Deserialize;
-use skep_api::{ConditionType, HiveQuery};
+use skep_api::{AnyRun, ConditionType, RunKind};
 use subtle::ConstantTimeEq;
 
 pub use attendance::Attendance;
@@ -27,11 +27,11 @@ use crate::{Error, Operator, Result};
 
 pub fn api(operator: Arc<Operator>) -> Router {
     Router::new()
-        .route("/v1/runs/{name}/results", get(|reader| follow(reader, Kept::Results)))
-        .route("/v1/runs/{name}/logs", get(|reader| follow(reader, Kept::Log)))
-        .route("/v1/runs/{name}/files", get(list))
-        .route("/v1/runs/{name}/file", get(download).post(upload))
-        .route("/v1/runs/{name}/start", post(start))
+        .route("/v1/{kind}/{name}/results", get(|reader| follow(reader, Kept::Results)))
+        .route("/v1/{kind}/{name}/logs", get(|reader| follow(reader, Kept::Log)))
+        .route("/v1/{kind}/{name}/files", get(list))
+        .route("/v1/{kind}/{name}/file", get(download).post(upload))
+        .route("/v1/{kind}/{name}/start", post(start))
         .layer(DefaultBodyLimit::max(PIECE_BYTES))
         .with_state(operator)
 }
@@ -69,7 +69,7 @@ impl IntoResponse for Error {
 /// A request that has shown the token of the run that it names.
 struct Reader {
     operator: Arc<Operator>,
-    query: HiveQuery,
+    resource: AnyRun,
     uid: String,
     visit: Option<attendance::Visit>,
 }
@@ -100,22 +100,24 @@ impl FromRequestParts<Arc<Operator>> for Reader {
         request: &mut Parts,
         operator: &Arc<Operator>,
     ) -> Result<Self, Response> {
-        let Path(name) =
-            Path::<String>::from_request_parts(request, operator).await.map_err(|_| forbidden())?;
+        let Path((kind, name)) = Path::<(String, String)>::from_request_parts(request, operator)
+            .await
+            .map_err(|_| forbidden())?;
         // The name becomes part of a URL that is fetched with the operator's rights.
         if !is_name(&name) {
             return Err(forbidden());
         }
-        let found = operator.queries.get_opt(&name).await;
-        let query =
+        let kind = RunKind::named(&kind).ok_or_else(forbidden)?;
+        let found = operator.api(kind).get_opt(&name).await;
+        let resource =
             found.map_err(|error| Error::from(error).into_response())?.ok_or_else(forbidden)?;
-        let access = query.status.as_ref().and_then(|status| status.access.as_ref());
+        let access = resource.status.as_ref().and_then(|status| status.access.as_ref());
         if !proves(header(request, TOKEN_HEADER), access.map(|access| &access.token)) {
             return Err(forbidden());
         }
-        let uid = query.uid().unwrap_or_default();
-        let visit = query.spec.caller.as_ref().map(|_| operator.attendance.visit(&uid));
-        Ok(Self { operator: operator.clone(), query, uid, visit })
+        let uid = resource.uid().unwrap_or_default();
+        let visit = resource.spec.caller.as_ref().map(|_| operator.attendance.visit(&uid));
+        Ok(Self { operator: operator.clone(), resource, uid, visit })
     }
 }
 
@@ -133,11 +135,11 @@ impl FromRequestParts<Arc<Operator>> for Creator {
     ) -> Result<Self, Response> {
         let reader = Reader::from_request_parts(request, operator).await?;
         let hash =
-            reader.query.spec.caller.as_ref().and_then(|caller| caller.upload_key_hash.as_ref());
+            reader.resource.spec.caller.as_ref().and_then(|caller| caller.upload_key_hash.as_ref());
         if !proves(&sha256(header(request, UPLOAD_KEY_HEADER)), hash) {
             return Err(forbidden());
         }
-        let status = reader.query.status.as_ref().filter(|status| status.is_finished());
+        let status = reader.resource.status.as_ref().filter(|status| status.is_finished());
         let why = status.map_or("the operator restarted", |status| &status.message);
         let ended = || Error::Invalid(format!("the run has ended: {why}")).into_response();
         let run = operator.run(&reader.uid).ok_or_else(ended)?;
@@ -171,7 +173,7 @@ async fn follow(reader: Reader, kept: Kept) -> Result<Body> {
         };
         return Ok(reader.respond(frames));
     }
-    let Some(status) = reader.query.status.as_ref().filter(|status| status.is_finished()) else {
+    let Some(status) = reader.resource.status.as_ref().filter(|status| status.is_finished()) else {
         return Err(Error::Unavailable("the operator has not taken the run up yet".into()));
     };
     let failure = status.condition(ConditionType::Failed).map(|failed| failed.message.clone());

@@ -1,0 +1,65 @@
+//! What every kind of run has in common. The operator and its client handle runs in this form.
+
+use std::fmt;
+
+use kube::core::{ApiResource, Object};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Caller, Executors, HiveQuery, RunStatus};
+
+/// The resources that run once, and whose status is a [`RunStatus`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RunKind {
+    HiveQuery,
+}
+
+impl RunKind {
+    pub const ALL: &[Self] = &[Self::HiveQuery];
+
+    pub fn resource(self) -> ApiResource {
+        match self {
+            Self::HiveQuery => ApiResource::erase::<HiveQuery>(&()),
+        }
+    }
+
+    /// The kind that `kubectl` would take this singular or plural name for.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = name.strip_suffix(".skep.dev").unwrap_or(name);
+        Self::ALL.iter().copied().find(|kind| {
+            let ApiResource { kind, plural, .. } = kind.resource();
+            name.eq_ignore_ascii_case(&kind) || name == plural
+        })
+    }
+}
+
+impl fmt::Display for RunKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.resource().kind)
+    }
+}
+
+/// A run of any kind.
+pub type AnyRun = Object<RunSpec, RunStatus>;
+
+/// The fields that the specs of all runs share, and the rest unread.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RunSpec {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executors: Option<Executors>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Caller>,
+    #[serde(flatten)]
+    rest: serde_json::Map<String, serde_json::Value>,
+}
+
+impl RunSpec {
+    pub fn of(spec: &impl Serialize) -> serde_json::Result<Self> {
+        serde_json::from_value(serde_json::to_value(spec)?)
+    }
+
+    /// The whole spec, as the type of its kind.
+    pub fn typed<Spec: DeserializeOwned>(&self) -> serde_json::Result<Spec> {
+        serde_json::from_value(serde_json::to_value(self)?)
+    }
+}

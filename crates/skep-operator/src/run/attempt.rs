@@ -1,0 +1,160 @@
+//! Gets a run's work, a session for it and its turn, then rehearses and performs it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use skep_api::{ConfigMapKey, Phase, Reason, RunStatus};
+use skep_engine::{Engine, RunOptions};
+use skep_session::{Host, Session, SessionOptions};
+
+use super::work::{self, Work};
+use super::{Recorder, Run};
+use crate::record::{self, Checkpoint, Resume};
+use crate::{Error, ReportObject, Result};
+
+const SCRIPT_RETRY: Duration = Duration::from_secs(1);
+
+pub async fn execute(run: &Arc<Run>, recorder: &mut Recorder) -> Result<()> {
+    let mut work = work::of(run.kind, &run.resource)?;
+    let engine = engine(run, &*work)?;
+    let mut session = None;
+    let outcome = tokio::select! {
+        outcome = Box::pin(attempt(run, &mut *work, recorder, &engine, &mut session)) => outcome,
+        error = run.look_after_executors() => Err(error),
+        () = run.cancelled.cancelled() => Ok(()),
+    };
+    engine.close().await;
+    if let Some(session) = session
+        && let Err(error) = session.close().await
+    {
+        run.note(&format!("cannot remove the temporary tables: {error}"));
+    }
+    outcome
+}
+
+fn engine(run: &Arc<Run>, work: &dyn Work) -> Result<Engine> {
+    let asked = run.resource.spec.executors.clone().unwrap_or_default();
+    let shape = run.operator.config.executors.shape(&asked)?;
+    let pool = work.pool(&run.operator, &shape)?;
+    run.stages.lock().pool = pool.name.clone();
+    Ok(run.operator.scheduler.engine(RunOptions {
+        pool,
+        max_executors: shape.max,
+        scratch: run.folder.child(record::SHUFFLE).location,
+        observer: Some(run.clone()),
+    }))
+}
+
+/// The session is handed out so that it is closed even if this is cancelled.
+async fn attempt(
+    run: &Run,
+    work: &mut dyn Work,
+    recorder: &mut Recorder,
+    engine: &Engine,
+    session: &mut Option<Session>,
+) -> Result<()> {
+    let checkpoint = recover(run, recorder).await?;
+    if run.status.borrow().is_finished() {
+        return Ok(());
+    }
+    let script_sha256 = work.load(run).await?;
+    if let Some(Resume::Unsafe(why)) = checkpoint.as_ref().map(|found| found.resume(&script_sha256))
+    {
+        return Err(interrupted(recorder.finished(), &why));
+    }
+    if run.resource.spec.caller.as_ref().is_some_and(|caller| caller.upload_key_hash.is_some()) {
+        run.status.send_modify(|status| status.set_message("Waiting for the caller's files"));
+        run.uploads.finished().await;
+    }
+    if run.operator.slots.available_permits() == 0 {
+        run.status.send_modify(|status| status.set_message("Waiting for other runs to end"));
+    }
+    let _slot = run.operator.slots.acquire().await;
+    run.status.send_modify(|status| {
+        status.phase = Phase::Running;
+        status.start_time.get_or_insert_with(|| Time(Timestamp::now()));
+    });
+
+    let options = options(run, engine, work);
+    recorder.output =
+        work.output().map(|output| ReportObject::new(output, &options)).transpose()?;
+    let session = session.insert(Session::open(options).await?);
+    if checkpoint.is_some() {
+        // A rehearsal would trip over the tables that the finished statements made.
+        run.announce(Reason::Resumed, &format!("Resumed after statement {}", recorder.finished()));
+    } else {
+        recorder.begin(script_sha256, &work.rehearse(session).await?)?;
+        run.announce(Reason::Started, "Passed its rehearsal and started");
+    }
+    let outcome = work.perform(session, recorder).await;
+    recorder.fault()?;
+    outcome
+}
+
+/// Takes over whatever an earlier operator left of the run. With no checkpoint, it wrote nothing.
+async fn recover(run: &Run, recorder: &mut Recorder) -> Result<Option<Checkpoint>> {
+    let Some(access) = run.resource.status.as_ref().and_then(|status| status.access.clone()) else {
+        return Ok(None);
+    };
+    if access.folder != run.folder.location.to_string() {
+        let message =
+            format!("the warehouse changed during the run, whose journal is in {}", access.folder);
+        return Err(Error::Stopped { reason: Reason::Interrupted, message });
+    }
+    let checkpoint = recorder.take_over().await?;
+    let earlier = checkpoint.as_ref().map(|found| found.status.clone()).unwrap_or_default();
+    run.folder.child(record::SHUFFLE).remove().await?;
+    let ended = earlier.is_finished();
+    run.status.send_replace(RunStatus { access: Some(access), ..earlier });
+    if run.resource.spec.caller.is_some() && !ended {
+        let why = checkpoint.and_then(|found| found.open_write());
+        let why = why.unwrap_or("its caller cannot be given the rest of the rows".into());
+        return Err(interrupted(recorder.finished(), &why));
+    }
+    Ok(checkpoint)
+}
+
+fn interrupted(finished: usize, why: &str) -> Error {
+    let finished = match finished {
+        0 => "no write had finished".into(),
+        1 => "statement 1 had finished".into(),
+        last => format!("statements 1 to {last} had finished"),
+    };
+    let message = format!("the operator restarted and the run cannot resume: {finished}; {why}");
+    Error::Stopped { reason: Reason::Interrupted, message }
+}
+
+impl Run {
+    /// Waits until the ConfigMap exists and has the key.
+    pub(super) async fn config_map_key(&self, ConfigMapKey { name, key }: &ConfigMapKey) -> String {
+        let mut announced = false;
+        loop {
+            let cause = match self.operator.config_maps.get_opt(name).await {
+                Ok(Some(found)) => match found.data.and_then(|mut data| data.remove(key)) {
+                    Some(text) => return text,
+                    None => "it has no such key".into(),
+                },
+                Ok(None) => "it does not exist".into(),
+                Err(error) => Error::from(error).to_string(),
+            };
+            let message = format!("Waiting for {key} in the ConfigMap {name}: {cause}");
+            self.status.send_modify(|status| status.set_message(&message));
+            if !std::mem::replace(&mut announced, true) {
+                self.announce(Reason::WaitingForScript, &message);
+            }
+            tokio::time::sleep(SCRIPT_RETRY).await;
+        }
+    }
+}
+
+fn options(run: &Run, engine: &Engine, work: &dyn Work) -> SessionOptions {
+    let mut options = run.operator.session_options(engine.clone());
+    options.host = Host::Confined { local: run.local_disk() };
+    if let Some(caller) = &run.resource.spec.caller {
+        options.user = caller.user.clone();
+    }
+    work.configure(&mut options);
+    options
+}

@@ -1,0 +1,45 @@
+//! What differs between the kinds of run.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use skep_api::{AnyRun, Output, RunKind};
+use skep_engine::Pool;
+use skep_session::{Listener, Session, SessionOptions, Step};
+
+use super::Run;
+use super::script::Script;
+use crate::config::Shape;
+use crate::{Operator, Result, pods};
+
+/// A run's work, as steps that it reports to a [`Listener`]. The journal brackets each step that
+/// writes, and a resumed run is told to skip those that have finished.
+#[async_trait]
+pub trait Work: Send + Sync {
+    /// The pods to run on.
+    fn pool(&self, operator: &Arc<Operator>, shape: &Shape) -> Result<Pool> {
+        Ok(pods::pool(operator, shape))
+    }
+
+    /// Waits for what the spec refers to, and returns its digest. A run resumes only if that is
+    /// still the same.
+    async fn load(&mut self, run: &Run) -> Result<String>;
+
+    fn configure(&self, _options: &mut SessionOptions) {}
+
+    /// Where the rows of the last step go, if not into the results.
+    fn output(&self) -> Option<&Output> {
+        None
+    }
+
+    /// Finds what faults it can, changes nothing, and lists the steps.
+    async fn rehearse(&self, session: &Session) -> Result<Vec<Step>>;
+
+    async fn perform(&self, session: &mut Session, listener: &mut dyn Listener) -> Result<()>;
+}
+
+pub fn of(kind: RunKind, resource: &AnyRun) -> Result<Box<dyn Work>> {
+    Ok(match kind {
+        RunKind::HiveQuery => Box::new(Script::new(resource.spec.typed()?)),
+    })
+}

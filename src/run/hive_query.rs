@@ -1,0 +1,77 @@
+//! A HiveQuery on this machine: rehearsed whole and then run, as the operator would.
+
+use std::process::ExitCode;
+
+use async_trait::async_trait;
+use skep_api::HiveQuery;
+use skep_operator::{Error, ReportObject};
+use skep_session::{ErrorKind, Flow, Listener, Outcome, Report, Result, Rows, Step};
+
+use super::Machine;
+use crate::Failure;
+use crate::terminal::{Style, Terminal};
+
+pub async fn run(machine: &Machine, query: &HiveQuery) -> std::result::Result<ExitCode, Failure> {
+    let (name, spec) = (query.metadata.name.as_deref().unwrap_or_default(), &query.spec);
+    let invalid = |cause: &dyn std::fmt::Display| format!("HiveQuery {name}: {cause}");
+    let script = match (&spec.sql, &spec.sql_from) {
+        (Some(script), None) => script,
+        (None, Some(source)) => machine.config_map_key(source).map_err(|cause| invalid(&cause))?,
+        _ => return Err(invalid(&"set exactly one of sql and sqlFrom").into()),
+    };
+    let settings = spec.settings.clone().into_iter().collect();
+    let mut options = machine.place.options(settings, machine.silent)?;
+    options.variables.extend(spec.variables.clone());
+    options.database = spec.database.clone();
+    let output = spec.output.as_ref().map(|output| ReportObject::new(output, &options));
+    let output = output.transpose().map_err(|cause| invalid(&cause))?;
+
+    machine.tell(format_args!("HiveQuery {name}"));
+    let style = Style { report: Report::default(), silent: machine.silent, verbose: false };
+    let work = async |session: &mut skep_session::Session| {
+        let steps = session.rehearse(script).await?.steps;
+        if output.is_some() {
+            ReportObject::check(&steps)?;
+        }
+        let terminal = Terminal::new(style);
+        let mut listener = Reporter { terminal, output: output.as_ref(), left: steps.len() };
+        session.run(script, &mut listener).await?;
+        output.iter().for_each(|output| machine.tell(format_args!("Wrote {}", output.location)));
+        Ok(())
+    };
+    machine.in_session(options, work).await
+}
+
+/// A terminal that sends the last statement's rows to `spec.output`.
+struct Reporter<'a> {
+    terminal: Terminal,
+    output: Option<&'a ReportObject>,
+    /// How many statements have not started.
+    left: usize,
+}
+
+#[async_trait]
+impl Listener for Reporter<'_> {
+    async fn started(&mut self, step: &Step) -> Result<Flow> {
+        self.left = self.left.saturating_sub(1);
+        self.terminal.started(step).await
+    }
+
+    async fn rows(&mut self, rows: Rows) -> Result<()> {
+        let Some(output) = self.output.filter(|_| self.left == 0) else {
+            return self.terminal.rows(rows).await;
+        };
+        output.write(rows).await.map_err(|error| match error {
+            Error::Script(error) => error,
+            other => skep_session::Error::new(ErrorKind::Storage, other),
+        })
+    }
+
+    async fn notice(&mut self, text: &str) -> Result<()> {
+        self.terminal.notice(text).await
+    }
+
+    async fn finished(&mut self, outcome: &Outcome) -> Result<()> {
+        self.terminal.finished(outcome).await
+    }
+}
