@@ -1,22 +1,25 @@
 //! The engine of one run, and where each of its statements goes.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use datafusion::common::Result;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionConfig;
+use parking_lot::Mutex;
 use skep_catalog::Stores;
 use skep_tables::Counters;
 use tokio::sync::OnceCell;
 
+use crate::in_process::InProcess;
 use crate::local::LocalExecutors;
 use crate::memory::{self, Budget};
-use crate::operators::{reads_table, scanned_bytes};
+use crate::operators::{Plan, reads_table, scanned_bytes};
 use crate::run::Run;
 use crate::stages::Sizing;
 use crate::tuning::Tuning;
-use crate::{in_process, planning, stages};
+use crate::{analysis, planning, stages};
 
 /// What one statement brings beside its plan.
 #[derive(Clone)]
@@ -63,14 +66,34 @@ impl Engine {
     ) -> Result<SendableRecordBatchStream> {
         let (config, budget) = self.own_resources(options);
         let draft = planning::draft(plan, config.clone()).await?;
-        let run = match &*self.0 {
-            Place::Local(executors, run) if reads_table(&draft) => {
-                run.get_or_try_init(|| executors.start()).await?
-            }
-            Place::Shared(run) if reads_table(&draft) => run,
-            _ => return in_process::execute(draft, config, budget),
+        match self.run_for(&draft).await? {
+            Some(run) => run.execute(draft, options, None).await,
+            None => InProcess::new(draft, config, budget)?.execute(),
+        }
+    }
+
+    /// Runs `plan`, drops its rows and tells what its operators or stages did.
+    pub async fn analyze(&self, plan: LogicalPlan, options: &StatementOptions) -> Result<String> {
+        let (config, budget) = self.own_resources(options);
+        let draft = planning::draft(plan, config.clone()).await?;
+        let Some(run) = self.run_for(&draft).await? else {
+            return InProcess::new(draft, config, budget)?.analyze().await;
         };
-        run.execute(draft, options).await
+        let (started, stages) = (Instant::now(), Mutex::default());
+        drop(run.execute(draft, options, Some(&stages)).await?);
+        let time = analysis::seconds(started.elapsed());
+        Ok(format!("Ran on executors in {time}\n{}", stages.into_inner()))
+    }
+
+    /// The run whose executors take `draft`, unless it stays in this process.
+    async fn run_for(&self, draft: &Plan) -> Result<Option<&Run>> {
+        Ok(match &*self.0 {
+            Place::Local(executors, run) if reads_table(draft) => {
+                Some(run.get_or_try_init(|| executors.start()).await?)
+            }
+            Place::Shared(run) if reads_table(draft) => Some(run),
+            _ => None,
+        })
     }
 
     /// The map and reduce stages of `plan`, after a line on how they would be run.

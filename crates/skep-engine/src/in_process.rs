@@ -1,49 +1,76 @@
 //! Runs a plan on this process's cores. Exchanges are channels, and nothing is shuffled to files.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use datafusion::common::Result;
+use datafusion::execution::memory_pool::PeakRecordingPool;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::execute_stream;
+use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::stream::{RecordBatchReceiverStream, RecordBatchStreamAdapter};
 use datafusion::prelude::SessionConfig;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::memory::{self, Budget, MIB};
-use crate::operators::{Plan, find, guard_joins, partitions, scanned_bytes};
-use crate::planning;
+use crate::joins::worst_table_bytes;
+use crate::memory::{Budget, MIB, size};
+use crate::operators::{Plan, bound_memory, find, partitions, scanned_bytes};
+use crate::{analysis, planning};
 
 /// An input up to this size is done sooner on one thread than the others can join in.
 const SMALL_INPUT: u64 = 2 * MIB;
 /// How many batches a partition may get ahead of the one whose rows are being passed on.
 const BATCHES_AHEAD: usize = 8;
 
-pub(crate) fn execute(
-    draft: Plan,
-    config: SessionConfig,
-    budget: Budget,
-) -> Result<SendableRecordBatchStream> {
-    let small = scanned_bytes(&draft) <= SMALL_INPUT;
-    let threads = if small { 1 } else { config.target_partitions() };
-    let mut config = config.with_target_partitions(threads);
-    budget.fit(&mut config, threads);
-    let plan = match threads {
-        1 => planning::for_one_thread(draft)?,
-        _ => planning::optimize(draft, config.options())?,
-    };
-    // A guarded join has no dynamic filter, so only one that might not fit gets a guard.
-    let allowance = budget.bytes() / 2;
-    let plan = guard_joins(plan, allowance / threads, |join| {
-        scanned_bytes(join.left()).saturating_mul(4) > allowance as u64
-    })?;
-    let context = TaskContext::default()
-        .with_session_config(config)
-        .with_runtime(memory::runtime(budget.pool())?);
-    if partitions(&plan) > 1 && find::<RepartitionExec>(&plan).is_empty() {
-        in_order(&plan, &Arc::new(context))
-    } else {
-        execute_stream(plan, Arc::new(context))
+/// A plan that is ready to run, once.
+pub(crate) struct InProcess {
+    plan: Plan,
+    context: Arc<TaskContext>,
+    pool: Arc<PeakRecordingPool>,
+}
+
+impl InProcess {
+    pub(crate) fn new(draft: Plan, config: SessionConfig, budget: Budget) -> Result<Self> {
+        let small = scanned_bytes(&draft) <= SMALL_INPUT;
+        let threads = if small { 1 } else { config.target_partitions() };
+        let config = budget.fit(config.with_target_partitions(threads));
+        // Shared hash tables get one half of this, and those that may spill the other.
+        let for_tables = budget.0 / 2;
+        let plan = match threads {
+            1 => planning::for_one_thread(draft)?,
+            _ => planning::for_threads(draft, config.options(), for_tables / 2)?,
+        };
+        // A guarded join has no dynamic filter, so only one that might not fit gets a guard.
+        let joins = find::<HashJoinExec>(&plan).len().max(1) as u64;
+        let plan = bound_memory(plan, budget.bytes() / 2 / threads, |join| {
+            worst_table_bytes(join.left()) > for_tables / 2 / joins
+        })?;
+        let (context, pool) = budget.context(config)?;
+        Ok(Self { plan, context, pool })
+    }
+
+    pub(crate) fn execute(&self) -> Result<SendableRecordBatchStream> {
+        let Self { plan, context, .. } = self;
+        if partitions(plan) > 1 && find::<RepartitionExec>(plan).is_empty() {
+            in_order(plan, context)
+        } else {
+            execute_stream(Arc::clone(plan), Arc::clone(context))
+        }
+    }
+
+    /// Runs the plan, drops its rows and tells what each operator did.
+    pub(crate) async fn analyze(&self) -> Result<String> {
+        let started = Instant::now();
+        let mut batches = self.execute()?;
+        while batches.try_next().await?.is_some() {}
+        Ok(format!(
+            "Ran in one process in {}; threads {}; peak memory {}\n{}",
+            analysis::seconds(started.elapsed()),
+            self.context.session_config().target_partitions(),
+            size(self.pool.max_reserved() as u64),
+            analysis::operators(&self.plan),
+        ))
     }
 }
 

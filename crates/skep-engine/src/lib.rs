@@ -10,16 +10,19 @@
 //! An [`Engine`] belongs to one run. A [`Scheduler`] serves many runs, and starts their executors
 //! through a [`Launcher`]: local processes here, pods in the operator.
 
+mod analysis;
 mod engine;
 mod error;
 mod exchange;
 mod executor;
 mod in_process;
+mod joins;
 mod launcher;
 mod local;
 mod memory;
 mod operators;
 mod planning;
+mod pool;
 mod progress;
 mod run;
 mod scheduler;

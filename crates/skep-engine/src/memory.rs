@@ -5,9 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::execution::memory_pool::{FairSpillPool, MemoryPool, PeakRecordingPool};
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::PeakRecordingPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::SessionConfig;
+
+use crate::pool::SpillPool;
 
 pub(crate) const MIB: u64 = 1 << 20;
 /// The least that `--memory` may be.
@@ -16,6 +19,10 @@ const MINIMUM: u64 = 64 * MIB;
 const BASELINE: u64 = 32 * MIB;
 /// The least memory with which a partition's operators can spill and still make progress.
 const PARTITION_MEMORY: u64 = 64 * MIB;
+/// With less than this, a partition works on smaller batches.
+const ROOMY: usize = 512 << 20;
+/// How many spill files a sort reads at once.
+const MERGE_FAN_IN: usize = 16;
 /// Assumed where the system does not tell its memory.
 const UNKNOWN_MACHINE: u64 = 8192 * MIB;
 
@@ -96,27 +103,38 @@ impl Budget {
         cores.min((self.0 / PARTITION_MEMORY) as usize).max(1)
     }
 
-    pub(crate) fn pool(self) -> Arc<PeakRecordingPool> {
-        Arc::new(PeakRecordingPool::new(Arc::new(FairSpillPool::new(self.bytes()))))
-    }
-
-    /// Scales DataFusion's buffers down to a budget that `partitions` partitions share.
-    pub(crate) fn fit(self, config: &mut SessionConfig, partitions: usize) {
-        let share = self.bytes() / partitions.max(1);
+    /// Sizes DataFusion's buffers for the partitions of `config`, which share this budget.
+    pub(crate) fn fit(self, mut config: SessionConfig) -> SessionConfig {
+        let share = self.bytes() / config.target_partitions();
         let execution = &mut config.options_mut().execution;
         execution.sort_spill_reservation_bytes =
             execution.sort_spill_reservation_bytes.min(share / 32);
         execution.sort_pushdown_buffer_capacity =
             execution.sort_pushdown_buffer_capacity.min(share / 8);
+        if share < ROOMY {
+            return config.with_batch_size(if share < ROOMY / 4 { 2048 } else { 4096 });
+        }
+        // An array indexed by the key is a far faster table than a hash, even with wide gaps.
+        execution.perfect_hash_join_small_build_threshold = 1 << 20;
+        execution.perfect_hash_join_min_key_density = 0.02;
+        config
     }
-}
 
-/// A runtime that spills to the temporary folder, for as long as its disk has room.
-pub(crate) fn runtime(pool: Arc<dyn MemoryPool>) -> Result<Arc<RuntimeEnv>> {
-    RuntimeEnvBuilder::new()
-        .with_memory_pool(pool)
-        .with_max_temp_directory_size(u64::MAX)
-        .build_arc()
+    /// A context that spills to the temporary folder for as long as its disk has room, and its pool.
+    pub(crate) fn context(
+        self,
+        config: SessionConfig,
+    ) -> Result<(Arc<TaskContext>, Arc<PeakRecordingPool>)> {
+        let pool = SpillPool::new(self.bytes(), config.target_partitions());
+        let pool = Arc::new(PeakRecordingPool::new(Arc::new(pool)));
+        let runtime = RuntimeEnvBuilder::new()
+            .with_memory_pool(pool.clone())
+            .with_max_temp_directory_size(u64::MAX)
+            .with_max_spill_merge_fan_in(MERGE_FAN_IN)
+            .build_arc()?;
+        let context = TaskContext::default().with_session_config(config).with_runtime(runtime);
+        Ok((Arc::new(context), pool))
+    }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! The first physical plan lists the files, so only then is the size of the input known. The
 //! size decides how far the work is spread, and the plan is optimised for that.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::common::Result;
@@ -10,6 +11,9 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
+use datafusion::physical_optimizer::join_selection::JoinSelection;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
@@ -17,7 +21,8 @@ use datafusion::prelude::SessionConfig;
 use skep_catalog::Stores;
 use skep_tables::{Counters, ScanExec};
 
-use crate::operators::{ConcatExec, Plan, partitions};
+use crate::joins::{filter_before_grouping, share_tables};
+use crate::operators::{ConcatExec, Plan, fence_joins, partitions, remove_fences};
 use crate::stages::Sizing;
 
 /// The configuration in which operators find the stores and the counters.
@@ -49,8 +54,9 @@ pub(crate) async fn draft(plan: LogicalPlan, config: SessionConfig) -> Result<Pl
 
 /// A plan with one partition throughout, whose rows always come in the same order.
 pub(crate) fn for_one_thread(draft: Plan) -> Result<Plan> {
-    let mut options = without_dynamic_filters();
+    let mut options = ConfigOptions::new();
     options.execution.target_partitions = 1;
+    disable_dynamic_filters(&mut options);
     let plan = cut_scans(draft, |_| 1)?.transform_up(|node| {
         let is_source = node.children().is_empty() || node.is::<UnionExec>();
         if is_source && partitions(&node) > 1 {
@@ -58,31 +64,54 @@ pub(crate) fn for_one_thread(draft: Plan) -> Result<Plan> {
         }
         Ok(Transformed::no(node))
     });
-    optimize(plan.data()?, &options)
+    optimize(choose_build_sides(plan.data()?)?, options)
+}
+
+/// A plan for the threads of one process, whose shared hash tables take at most `for_tables` bytes.
+pub(crate) fn for_threads(draft: Plan, options: &ConfigOptions, for_tables: u64) -> Result<Plan> {
+    let mut options = options.clone();
+    // DataFusion moves a filter down by the names of its columns, and could take the wrong one.
+    if draft.exists(|node| Ok(repeats_a_name(node)))? {
+        disable_dynamic_filters(&mut options);
+    }
+    let threads = options.execution.target_partitions;
+    let plan = share_tables(choose_build_sides(draft)?, threads, for_tables)?;
+    filter_before_grouping(&optimize(plan, options)?)
 }
 
 /// A plan in which rows cross partitions only at exchanges, where the driver can cut it.
 pub(crate) fn for_stages(draft: Plan, sizing: &Sizing, input_bytes: u64) -> Result<Plan> {
-    let mut options = without_dynamic_filters();
+    let mut options = ConfigOptions::new();
     options.execution.target_partitions = sizing.reducers(input_bytes);
-    // The driver broadcasts by measured sizes, so no join is planned as one by estimates.
-    options.optimizer.hash_join_single_partition_threshold = 0;
-    options.optimizer.hash_join_single_partition_threshold_rows = 0;
+    // A dynamic filter is shared memory between operators, which tasks do not have.
+    disable_dynamic_filters(&mut options);
     options.optimizer.repartition_file_scans = false;
     options.optimizer.prefer_existing_union = true;
     // DataFusion plans no exchange over one partition unless the input has more than a batch.
     options.set("datafusion.execution.batch_size", "1")?;
-    optimize(cut_scans(draft, |scan| sizing.maps(scan.bytes()))?, &options)
+    let plan = choose_build_sides(cut_scans(draft, |scan| sizing.maps(scan.bytes()))?)?;
+    remove_fences(optimize(fence_joins(plan)?, options)?)
 }
 
-/// A dynamic filter is shared memory between operators, which tasks do not have.
-fn without_dynamic_filters() -> ConfigOptions {
+/// Puts the side of each join that looks smaller on the left. Estimates are too poor to go further
+/// on, so every hash join is left partitioned, which is the form that can spill.
+fn choose_build_sides(plan: Plan) -> Result<Plan> {
     let mut options = ConfigOptions::new();
+    options.optimizer.hash_join_single_partition_threshold = 0;
+    options.optimizer.hash_join_single_partition_threshold_rows = 0;
+    JoinSelection::new().optimize(plan, &options)
+}
+
+fn repeats_a_name(plan: &Plan) -> bool {
+    let (schema, mut names) = (plan.schema(), HashSet::new());
+    !schema.fields().iter().all(|field| names.insert(field.name().clone()))
+}
+
+fn disable_dynamic_filters(options: &mut ConfigOptions) {
     options.optimizer.enable_dynamic_filter_pushdown = false;
     options.optimizer.enable_join_dynamic_filter_pushdown = false;
     options.optimizer.enable_topk_dynamic_filter_pushdown = false;
     options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-    options
 }
 
 fn cut_scans(plan: Plan, tasks: impl Fn(&ScanExec) -> usize) -> Result<Plan> {
@@ -93,7 +122,10 @@ fn cut_scans(plan: Plan, tasks: impl Fn(&ScanExec) -> usize) -> Result<Plan> {
     .data()
 }
 
-/// Applies DataFusion's own physical rules.
-pub(crate) fn optimize(plan: Plan, options: &ConfigOptions) -> Result<Plan> {
-    PhysicalOptimizer::new().rules.iter().try_fold(plan, |plan, rule| rule.optimize(plan, options))
+/// Applies DataFusion's own physical rules, but for those whose work is done.
+fn optimize(plan: Plan, options: ConfigOptions) -> Result<Plan> {
+    let (joins, filters) = (JoinSelection::new(), FilterPushdown::new());
+    let mut rules = PhysicalOptimizer::new().rules;
+    rules.retain(|rule| ![joins.name(), filters.name()].contains(&rule.name()));
+    rules.iter().try_fold(plan, |plan, rule| rule.optimize(plan, &options))
 }

@@ -18,11 +18,11 @@ use crate::error::external;
 use crate::exchange::StageOutput;
 use crate::launcher::Pool;
 use crate::operators::{Plan, scanned_bytes};
-use crate::planning;
 use crate::progress::Observer;
 use crate::scheduler::{JobSpec, Scheduler};
 use crate::stages::{Driver, Exit, Runner, Sizing, Stage};
 use crate::tuning::Tuning;
+use crate::{analysis, planning};
 
 pub struct RunOptions {
     pub pool: Pool,
@@ -61,17 +61,20 @@ impl Run {
         }
     }
 
+    /// Each stage that ends is described in `account`.
     pub(crate) async fn execute(
         &self,
         draft: Plan,
         options: &StatementOptions,
+        account: Option<&Mutex<String>>,
     ) -> Result<SendableRecordBatchStream> {
         *self.stores.lock() = Some(Arc::clone(&options.stores));
         let name = format!("statement-{}", self.statements.fetch_add(1, Ordering::Relaxed));
         let folder = self.options.scratch.join(&name).map_err(external)?;
         let sizing = self.options.sizing(&options.tuning);
         let (tasks, reading) = self.remove_when_unused(folder.clone(), Arc::clone(&options.stores));
-        let statement = Statement { run: self, options, folder, tasks, spread: sizing.is_forced() };
+        let spread = sizing.is_forced();
+        let statement = Statement { run: self, options, folder, tasks, spread, account };
         let schema = draft.schema();
         let output = statement.run_plan(draft, &sizing).await;
         if output.is_err() {
@@ -131,6 +134,7 @@ struct Statement<'a> {
     /// The jobs and attempts that may still write.
     tasks: TaskTracker,
     spread: bool,
+    account: Option<&'a Mutex<String>>,
 }
 
 impl Statement<'_> {
@@ -149,6 +153,7 @@ impl Runner for Statement<'_> {
     async fn run(&self, stage: Stage) -> Result<StageOutput> {
         let number = self.run.stages.fetch_add(1, Ordering::Relaxed);
         let (name, reducers) = (stage.name(number), stage.reducers());
+        let described = self.account.map(|account| (account, stage.clone()));
         let job = JobSpec {
             run: Arc::clone(&self.run.options),
             stage,
@@ -158,6 +163,10 @@ impl Runner for Statement<'_> {
             counters: Arc::clone(&self.options.counters),
             writing: self.tasks.token(),
         };
-        Ok(StageOutput { name, reducers, tasks: self.run.scheduler.run(job).await? })
+        let output = StageOutput { name, reducers, tasks: self.run.scheduler.run(job).await? };
+        if let Some((account, stage)) = described {
+            account.lock().push_str(&stage.describe(&output.name, Some(&analysis::tasks(&output))));
+        }
+        Ok(output)
     }
 }

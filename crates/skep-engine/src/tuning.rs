@@ -15,6 +15,7 @@ pub struct Tuning {
     pub(crate) bytes_per_reducer: Option<u64>,
     pub(crate) split_bytes: Option<u64>,
     pub(crate) broadcast_bytes: Option<u64>,
+    pub(crate) keeps_hot_keys: bool,
 }
 
 impl Tuning {
@@ -36,8 +37,9 @@ impl Tuning {
             return plan_err!("mapreduce.job.reduces must be at most {MAX_TASKS}");
         }
         let as_count = |count: u64| count.min(MAX_TASKS as u64) as usize;
-        let broadcasts = !setting("hive.auto.convert.join")
-            .is_some_and(|text| text.trim().eq_ignore_ascii_case("false"));
+        let is_off =
+            |name| setting(name).is_some_and(|text| text.trim().eq_ignore_ascii_case("false"));
+        let broadcasts = !is_off("hive.auto.convert.join");
         let broadcast_bytes = positive(&["hive.auto.convert.join.noconditionaltask.size"])?;
         Ok(Self {
             reducers: reducers.map(as_count),
@@ -48,6 +50,7 @@ impl Tuning {
                 "mapred.max.split.size",
             ])?,
             broadcast_bytes: if broadcasts { broadcast_bytes } else { Some(0) },
+            keeps_hot_keys: is_off("hive.optimize.skewjoin"),
         })
     }
 

@@ -43,11 +43,17 @@ impl Execution<'_> {
 
     pub(crate) async fn explain(&self, explain: &Explain) -> Result<Reply> {
         // The others ask for more detail than the one form has; these ask for something else.
-        let refused =
-            ["analyze", "ast", "authorization", "ddl", "dependency", "formatted", "locks"];
+        let refused = ["ast", "authorization", "ddl", "dependency", "formatted", "locks"];
         if let Some(option) = explain.options.iter().find(|word| refused.contains(&&*word.name)) {
             let what = format!("EXPLAIN {}", option.name.to_uppercase());
             return Err(Error::unsupported(what).at(option.span));
+        }
+        let analyze = explain.options.iter().find(|word| word.name == "analyze");
+        if let Some(option) = analyze.filter(|_| !matches!(explain.statement, Statement::Query(_)))
+        {
+            return Err(
+                Error::unsupported("EXPLAIN ANALYZE of anything but a query").at(option.span)
+            );
         }
         let plan = match &explain.statement {
             Statement::Query(query) => Some(self.planner().query(query).await?.plan),
@@ -59,6 +65,9 @@ impl Execution<'_> {
             _ => None,
         };
         let text = match plan.filter(|_| !self.is_rehearsal()) {
+            Some(plan) if analyze.is_some() => {
+                self.session.engine.analyze(plan, &self.statement_options()?).await?
+            }
             Some(plan) => self.session.engine.explain(plan, &self.statement_options()?).await?,
             None => "This statement has no map or reduce stages.".into(),
         };

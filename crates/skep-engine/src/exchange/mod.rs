@@ -11,6 +11,7 @@ mod write;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
@@ -19,7 +20,7 @@ use futures::{StreamExt, stream};
 use skep_catalog::Stores;
 
 pub(crate) use read::Segment;
-pub(crate) use reader::{ExchangeReadExec, Layout};
+pub(crate) use reader::{ExchangeReadExec, Layout, Piece};
 pub(crate) use write::{Part, Shuffler};
 
 /// What the winning attempt at one task wrote.
@@ -30,6 +31,10 @@ pub(crate) struct TaskOutput {
     pub(crate) parts: Vec<Part>,
     /// A small result, which came with the report and has no object.
     pub(crate) inline: Bytes,
+    pub(crate) elapsed: Duration,
+    /// How many attempts were made, this one included.
+    pub(crate) attempts: usize,
+    pub(crate) peak_memory: u64,
 }
 
 impl TaskOutput {
@@ -53,6 +58,12 @@ impl StageOutput {
     /// The size of one reducer's rows, uncompressed.
     pub(crate) fn reducer_bytes(&self, reducer: usize) -> u64 {
         self.tasks.iter().filter_map(|task| task.parts.get(reducer)).map(|part| part.bytes).sum()
+    }
+
+    /// The size of what each map wrote for these reducers, uncompressed.
+    pub(crate) fn map_bytes(&self, reducers: &Range<usize>) -> Vec<u64> {
+        let parts = self.tasks.iter().map(|task| task.parts.get(reducers.clone()));
+        parts.map(|parts| parts.into_iter().flatten().map(|part| part.bytes).sum()).collect()
     }
 
     pub(crate) fn bytes(&self) -> u64 {
@@ -120,7 +131,7 @@ mod tests {
         for allowance in [0, usize::MAX] {
             let (parts, shuffler) = shuffle(allowance);
             shuffler.upload(&stores, &object).await.unwrap();
-            let output = TaskOutput { object: object.to_string(), parts, inline: Bytes::new() };
+            let output = TaskOutput { object: object.to_string(), parts, ..TaskOutput::default() };
             let mut seen = Vec::new();
             for reducer in 0..4 {
                 let segments = Vec::from_iter(output.segment(reducer..reducer + 1));

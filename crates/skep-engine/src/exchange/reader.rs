@@ -28,12 +28,19 @@ const REQUESTS: usize = 6;
 pub(crate) enum Layout {
     /// One partition for each reducer, until the sizes of all inputs of the stage are known.
     Reducers,
-    /// One partition for each run of reducers.
-    Merged(Vec<Range<usize>>),
+    /// One partition for each piece.
+    Pieces(Vec<Piece>),
     /// One partition with all rows.
     Whole,
     /// One partition for each map, in the order in which that map wrote.
     Maps,
+}
+
+/// What some maps wrote for some reducers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Piece {
+    pub(crate) maps: Range<usize>,
+    pub(crate) reducers: Range<usize>,
 }
 
 #[derive(Debug)]
@@ -59,7 +66,7 @@ impl ExchangeReadExec {
     ) -> Self {
         let partitions = match &layout {
             Layout::Reducers => output.reducers,
-            Layout::Merged(runs) => runs.len(),
+            Layout::Pieces(pieces) => pieces.len(),
             Layout::Whole => 1,
             Layout::Maps => output.tasks.len(),
         };
@@ -110,8 +117,9 @@ impl ExchangeReadExec {
         };
         let (maps, reducers) = match layout {
             Layout::Reducers => (0..output.tasks.len(), partition..partition + 1),
-            Layout::Merged(runs) => {
-                (0..output.tasks.len(), runs.get(partition).cloned().unwrap_or_default())
+            Layout::Pieces(pieces) => {
+                let Piece { maps, reducers } = pieces.get(partition).cloned().unwrap_or_default();
+                (maps, reducers)
             }
             Layout::Whole => (0..output.tasks.len(), 0..output.reducers),
             Layout::Maps => (partition..partition + 1, 0..output.reducers),

@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::error::{describe, external, is_out_of_memory, is_transient};
 use crate::exchange::Shuffler;
-use crate::memory::{self, Budget, MIB};
-use crate::operators::guard_joins;
+use crate::memory::{Budget, MIB};
+use crate::operators::bound_memory;
 use crate::wire::protocol::{Assignment, MAX_INLINE_BYTES, Outcome, Report};
 use crate::{planning, wire};
 
@@ -86,12 +86,9 @@ impl Worker {
         cancel: &CancellationToken,
         report: &mut Report,
     ) -> Result<Outcome> {
-        let (counters, pool) = (Arc::new(Counters::default()), self.budget.pool());
-        let mut config = planning::config(&self.stores, &counters).with_target_partitions(1);
-        self.budget.fit(&mut config, 1);
-        let context = TaskContext::default()
-            .with_session_config(config)
-            .with_runtime(memory::runtime(pool.clone())?);
+        let counters = Arc::new(Counters::default());
+        let config = planning::config(&self.stores, &counters).with_target_partitions(1);
+        let (context, pool) = self.budget.context(self.budget.fit(config))?;
         let Some(output) = cancel.run_until_cancelled(self.compute(task, context)).await else {
             return Ok(Outcome::Cancelled);
         };
@@ -114,17 +111,17 @@ impl Worker {
         Ok(Outcome::Succeeded)
     }
 
-    async fn compute(&self, task: &Assignment, context: TaskContext) -> Result<Shuffler> {
+    async fn compute(&self, task: &Assignment, context: Arc<TaskContext>) -> Result<Shuffler> {
         let root = wire::decode_plan(&task.plan, &self.functions)?;
         let exchange = root.downcast_ref::<RepartitionExec>();
         let (plan, keys, reducers) = match exchange.map(|e| (e.input(), e.partitioning())) {
             Some((input, Partitioning::Hash(keys, reducers))) => (input, keys.clone(), *reducers),
             _ => (&root, Vec::new(), 1),
         };
-        let plan = guard_joins(Arc::clone(plan), self.budget.bytes() / 2, |_| true)?;
+        let plan = bound_memory(Arc::clone(plan), self.budget.bytes() / 2, |_| true)?;
         let buffer = MAX_OUTPUT_BUFFER.min(self.budget.0 / 8) as usize;
         let mut output = Shuffler::new(keys, reducers, buffer);
-        let mut batches = plan.execute(task.partition as usize, Arc::new(context))?;
+        let mut batches = plan.execute(task.partition as usize, context)?;
         while let Some(batch) = batches.try_next().await? {
             output.push(batch)?;
         }

@@ -1,18 +1,33 @@
 //! Plan operators that DataFusion lacks, and the walks over plans that the engine shares.
 
 mod concat;
+mod fence;
 mod spilling_join;
+mod window;
 
 use std::sync::Arc;
 
 use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::physical_plan::joins::HashJoinExec;
+use datafusion::physical_plan::limit::LocalLimitExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::windows::WindowAggExec;
 use datafusion::physical_plan::{
     ChildrenPropertiesMode, ExecutionPlan, ExecutionPlanProperties, ReplaceChildrenOptions,
+    StatisticsArgs, StatisticsContext,
 };
 use skep_tables::ScanExec;
 
 pub(crate) use concat::ConcatExec;
-pub(crate) use spilling_join::guard_joins;
+pub(crate) use fence::{fence_joins, remove_fences};
+use spilling_join::guard_joins;
+use window::PartitionWindowExec;
+
+use crate::exchange::ExchangeReadExec;
+
+/// A sort that is to keep more rows than this must be able to spill.
+const MOST_TOP_ROWS: usize = 50_000;
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 
@@ -47,4 +62,49 @@ pub(crate) fn reads_table(plan: &Plan) -> bool {
 /// About how many bytes the plan reads from tables, once they are uncompressed.
 pub(crate) fn scanned_bytes(plan: &Plan) -> u64 {
     find::<ScanExec>(plan).into_iter().map(ScanExec::bytes).fold(0, u64::saturating_add)
+}
+
+pub(crate) fn estimated_rows(plan: &dyn ExecutionPlan) -> Option<usize> {
+    let statistics = StatisticsContext::new().compute(plan, &StatisticsArgs::new()).ok()?;
+    statistics.num_rows.get_value().copied()
+}
+
+/// A guess at the size of the rows that `plan` puts out.
+pub(crate) fn estimated_bytes(plan: &dyn ExecutionPlan) -> u64 {
+    let schema = plan.schema();
+    let width = schema.fields().iter().map(|f| f.data_type().primitive_width().unwrap_or(32));
+    if let Some(rows) = estimated_rows(plan) {
+        return rows.saturating_mul(width.sum()) as u64;
+    }
+    let inputs = plan.children().into_iter().flat_map(|input| {
+        let shuffled = find::<ExchangeReadExec>(input).into_iter().map(ExchangeReadExec::bytes);
+        shuffled.chain([scanned_bytes(input)])
+    });
+    inputs.fold(0, u64::saturating_add)
+}
+
+/// Replaces the operators that hold any amount of rows in memory with ones that do not.
+///
+/// The build sides of the joins that are `at_risk` get `allowance` bytes in each partition.
+pub(crate) fn bound_memory(
+    plan: Plan,
+    allowance: usize,
+    at_risk: impl Fn(&HashJoinExec) -> bool,
+) -> Result<Plan> {
+    let bounded = guard_joins(plan, allowance, at_risk)?.transform_up(|node| {
+        if let Some(window) = node.downcast_ref::<WindowAggExec>() {
+            return Ok(Transformed::yes(Arc::new(PartitionWindowExec::new(window)) as Plan));
+        }
+        if let Some(top) = node.downcast_ref::<SortExec>()
+            && let Some(rows) = top.fetch().filter(|rows| *rows > MOST_TOP_ROWS)
+        {
+            let sort = SortExec::new(top.expr().clone(), Arc::clone(top.input()))
+                .with_preserve_partitioning(top.preserve_partitioning());
+            return Ok(Transformed::yes(
+                Arc::new(LocalLimitExec::new(Arc::new(sort), rows)) as Plan
+            ));
+        }
+        Ok(Transformed::no(node))
+    });
+    bounded.data()
 }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 use datafusion::common::{JoinSide, Result, internal_datafusion_err};
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -21,7 +22,6 @@ use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoi
 use datafusion::physical_plan::limit::LocalLimitExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::spill::get_record_batch_memory_size;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{
@@ -38,7 +38,7 @@ const TABLE_BYTES_PER_ROW: usize = 32;
 
 /// Guards the partitioned hash joins for which `at_risk` holds. Together their build sides take
 /// at most `allowance` bytes in each partition.
-pub(crate) fn guard_joins(
+pub(super) fn guard_joins(
     plan: Plan,
     allowance: usize,
     at_risk: impl Fn(&HashJoinExec) -> bool,
@@ -51,7 +51,8 @@ pub(crate) fn guard_joins(
     };
     let joins = find::<HashJoinExec>(&plan).into_iter().filter(|join| needs_guard(join)).count();
     let Some(allowance) = allowance.checked_div(joins) else { return Ok(plan) };
-    plan.transform_up(|node| match node.downcast_ref::<HashJoinExec>() {
+    // From the top, because a guard hides the estimates of the join that it guards.
+    plan.transform_down(|node| match node.downcast_ref::<HashJoinExec>() {
         Some(join) if needs_guard(join) => {
             let join = Arc::new(join.builder().build()?);
             Ok(Transformed::yes(Arc::new(SpillingJoinExec { join, allowance }) as Plan))
@@ -77,10 +78,11 @@ impl SpillingJoinExec {
         let reservation = MemoryConsumer::new(self.name()).register(context.memory_pool());
         let schema = build.schema();
         let mut seen = Vec::new();
+        let mut counter = RecordBatchMemoryCounter::new();
         let mut fits = true;
         while fits && let Some(batch) = build.try_next().await? {
             // The hash join copies its input into one batch, so it holds each row twice.
-            let bytes = 2 * get_record_batch_memory_size(&batch);
+            let bytes = 2 * counter.count_batch(&batch);
             let bytes = bytes + batch.num_rows() * TABLE_BYTES_PER_ROW;
             fits =
                 reservation.size() + bytes <= self.allowance && reservation.try_grow(bytes).is_ok();

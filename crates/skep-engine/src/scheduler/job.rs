@@ -142,6 +142,9 @@ impl Job {
             object: attempt.object.clone(),
             parts: report.parts,
             inline: report.inline,
+            elapsed,
+            attempts: self.tasks[attempt.task].attempts,
+            peak_memory: report.peak_memory,
         });
         let mut log = format!(
             "finished in {:.3} s: {rows} rows out, {} to the store, peak memory {}",

@@ -138,8 +138,7 @@ impl Driver<'_> {
 
 /// What takes the place of a hash exchange once its maps have run.
 pub(super) fn reducers_of(exchange: &RepartitionExec, output: Arc<StageOutput>) -> Plan {
-    let known = exchange.properties().equivalence_properties().clone();
-    let reader = Arc::new(ExchangeReadExec::new(output, Layout::Reducers, known));
+    let reader = reader(exchange, output, Layout::Reducers);
     // An exchange of one sorted partition was planned to keep the order, and merged reducers do not.
     match exchange.properties().output_ordering() {
         Some(order) => {
@@ -147,6 +146,12 @@ pub(super) fn reducers_of(exchange: &RepartitionExec, output: Arc<StageOutput>) 
         }
         None => reader,
     }
+}
+
+/// Reads what the maps of an exchange wrote.
+pub(super) fn reader(exchange: &RepartitionExec, output: Arc<StageOutput>, layout: Layout) -> Plan {
+    let known = exchange.properties().equivalence_properties().clone();
+    Arc::new(ExchangeReadExec::new(output, layout, known))
 }
 
 /// The futures nest as deep as the plan does.

@@ -2,13 +2,11 @@
 
 use async_trait::async_trait;
 use datafusion::common::Result;
-use datafusion::physical_plan::displayable;
 use parking_lot::Mutex;
 
-use super::joins::estimated_bytes;
-use super::{Driver, Exit, Runner, Sizing, Stage};
+use super::{Driver, Runner, Sizing, Stage};
 use crate::exchange::{Part, StageOutput, TaskOutput};
-use crate::operators::Plan;
+use crate::operators::{Plan, estimated_bytes};
 
 /// The stages of `plan` in the order in which they would run, each with its operators.
 pub(crate) async fn explain(plan: &Plan, sizing: &Sizing) -> Result<String> {
@@ -27,10 +25,10 @@ impl Runner for Paper {
     async fn run(&self, stage: Stage) -> Result<StageOutput> {
         let mut stages = self.stages.lock();
         let name = stage.name(stages.len() + 1);
-        stages.push(describe(&name, &stage));
+        stages.push(stage.describe(&name, None));
         let (tasks, reducers) = (stage.tasks().max(1), stage.reducers());
         // An estimate can be absurd, and sums of them must not overflow.
-        let bytes = estimated_bytes(&stage.plan).min(1 << 50) / reducers as u64;
+        let bytes = estimated_bytes(stage.plan.as_ref()).min(1 << 50) / reducers as u64;
         let mut outputs = vec![TaskOutput::default(); tasks];
         outputs[0].parts = vec![Part { length: 0, bytes, rows: bytes.div_ceil(32) }; reducers];
         Ok(StageOutput { name, reducers, tasks: outputs })
@@ -39,22 +37,4 @@ impl Runner for Paper {
     fn extends_single_tasks(&self) -> bool {
         false
     }
-}
-
-fn describe(name: &str, stage: &Stage) -> String {
-    let tasks = match stage.tasks() {
-        1 => "1 task".to_owned(),
-        tasks => format!("{tasks} tasks"),
-    };
-    let exit = match &stage.exit {
-        Exit::Hash(keys, _) => {
-            let keys: Vec<_> = keys.iter().map(ToString::to_string).collect();
-            format!("shuffled by {}", keys.join(", "))
-        }
-        Exit::Gather => "gathered".to_owned(),
-        Exit::Result => "the result".to_owned(),
-    };
-    let operators = displayable(stage.plan.as_ref()).indent(false).to_string();
-    let operators: String = operators.lines().flat_map(|line| ["  ", line, "\n"]).collect();
-    format!("{name} ({tasks}, output {exit})\n{operators}")
 }

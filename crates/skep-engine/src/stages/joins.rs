@@ -1,17 +1,16 @@
 //! Joins between stages: which side is built, and which is sent whole to every task.
 
-use std::sync::Arc;
-
 use datafusion::common::{JoinType, Result, internal_err};
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::{ExecutionPlan, Partitioning, StatisticsArgs, StatisticsContext};
+use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 use futures::future::try_join;
 
-use super::driver::{Driver, reducers_of};
+use super::driver::{Driver, reader, reducers_of};
 use super::merge::merge_reducers;
+use super::skew::split_hot_keys;
 use crate::exchange::{ExchangeReadExec, Layout};
-use crate::operators::{Plan, find, partitions, scanned_bytes, with_children};
+use crate::operators::{Plan, estimated_bytes, partitions, with_children};
 
 /// Whether tasks that each see all of the left side and a part of the right give the right rows.
 /// They do not when the fate of a left row depends on the whole right side.
@@ -20,19 +19,8 @@ pub(super) fn can_broadcast(join: JoinType) -> bool {
     matches!(join, Inner | Right | RightSemi | RightAnti | RightMark)
 }
 
-/// A guess at the size of the rows that `plan` puts out.
-pub(super) fn estimated_bytes(plan: &Plan) -> u64 {
-    let statistics = StatisticsContext::new().compute(plan.as_ref(), &StatisticsArgs::new());
-    let rows = statistics.ok().and_then(|statistics| statistics.num_rows.get_value().copied());
-    let schema = plan.schema();
-    let width = schema.fields().iter().map(|f| f.data_type().primitive_width().unwrap_or(32));
-    match rows {
-        Some(rows) => rows.saturating_mul(width.sum()) as u64,
-        None => {
-            let shuffled = find::<ExchangeReadExec>(plan).into_iter().map(ExchangeReadExec::bytes);
-            shuffled.fold(scanned_bytes(plan), u64::saturating_add)
-        }
-    }
+fn is_smaller(one: &Plan, other: &Plan) -> bool {
+    estimated_bytes(one.as_ref()) < estimated_bytes(other.as_ref())
 }
 
 fn hash_exchange(plan: &Plan) -> Option<&RepartitionExec> {
@@ -71,7 +59,7 @@ impl Driver<'_> {
             return self.broadcast_or_shuffle(join, exchanges).await;
         }
         let sides = try_join(self.cut(&join.left, true), self.cut(&join.right, true)).await?;
-        let swapped = may_swap && estimated_bytes(&sides.1) < estimated_bytes(&sides.0);
+        let swapped = may_swap && is_smaller(&sides.1, &sides.0);
         let sides = if swapped { [sides.1, sides.0] } else { sides.into() };
         rebuild(join, sides, swapped, PartitionMode::Partitioned)
     }
@@ -83,7 +71,7 @@ impl Driver<'_> {
         (left, right): (&RepartitionExec, &RepartitionExec),
     ) -> Result<Plan> {
         let inputs = try_join(self.cut_input(left.input()), self.cut_input(right.input())).await?;
-        let swapped = estimated_bytes(&inputs.1) < estimated_bytes(&inputs.0);
+        let swapped = is_smaller(&inputs.1, &inputs.0);
         let ((small, small_input), (large, large_input), join_type) = match swapped {
             false => ((left, inputs.0), (right, inputs.1), join.join_type),
             true => ((right, inputs.1), (left, inputs.0), join.join_type.swap()),
@@ -93,8 +81,7 @@ impl Driver<'_> {
         let (small_output, large_output) = if can_broadcast(join_type) && limit > 0 {
             let output = small_output.await?;
             if output.bytes() <= limit {
-                let known = small.properties().equivalence_properties().clone();
-                let whole = Arc::new(ExchangeReadExec::new(output, Layout::Whole, known));
+                let whole = reader(small, output, Layout::Whole);
                 return rebuild(join, [whole, large_input], swapped, PartitionMode::CollectLeft);
             }
             (output, self.shuffle(large, large_input).await?)
@@ -102,7 +89,14 @@ impl Driver<'_> {
             try_join(small_output, self.shuffle(large, large_input)).await?
         };
         let misjudged = large_output.bytes() < small_output.bytes();
-        let mut sides = [reducers_of(small, small_output), reducers_of(large, large_output)];
+        let mut sides = match split_hot_keys([&small_output, &large_output], join_type, self.sizing)
+        {
+            Some([of_small, of_large]) => [
+                reader(small, small_output, Layout::Pieces(of_small)),
+                reader(large, large_output, Layout::Pieces(of_large)),
+            ],
+            None => [reducers_of(small, small_output), reducers_of(large, large_output)],
+        };
         if misjudged {
             sides.reverse();
         }

@@ -8,7 +8,7 @@ use datafusion::physical_plan::union::UnionExec;
 use recursive::recursive;
 
 use super::Sizing;
-use crate::exchange::{ExchangeReadExec, Layout, StageOutput};
+use crate::exchange::{ExchangeReadExec, Layout, Piece, StageOutput};
 use crate::operators::{Plan, with_children};
 
 /// Merges the reducers of every exchange that the stage reads. Both sides of a join have to be
@@ -16,20 +16,28 @@ use crate::operators::{Plan, with_children};
 pub(super) fn merge_reducers(plan: &Plan, sizing: &Sizing) -> Result<Plan> {
     let mut inputs = Vec::new();
     collect_unmerged(plan, &mut inputs);
+    apply(plan, &reducer_runs(&inputs, sizing), sizing)
+}
+
+/// The reducers that each task reads of all these inputs.
+pub(super) fn reducer_runs(inputs: &[&StageOutput], sizing: &Sizing) -> Vec<Range<usize>> {
     let reducers = inputs.iter().map(|input| input.reducers).max().unwrap_or_default();
     let sizes: Vec<u64> = (0..reducers)
         .map(|reducer| inputs.iter().map(|input| input.reducer_bytes(reducer)).sum())
         .collect();
-    let runs = match sizing.reduce_tasks(sizes.iter().sum()) {
+    match sizing.reduce_tasks(sizes.iter().sum()) {
         Some(tasks) => even_runs(&sizes, tasks),
         None => (0..reducers).map(|reducer| reducer..reducer + 1).collect(),
-    };
-    apply(plan, &runs, sizing)
+    }
 }
 
 #[recursive]
-fn collect_unmerged<'a>(plan: &'a Plan, inputs: &mut Vec<&'a Arc<StageOutput>>) {
-    inputs.extend(plan.downcast_ref::<ExchangeReadExec>().and_then(ExchangeReadExec::unmerged));
+fn collect_unmerged<'a>(plan: &'a Plan, inputs: &mut Vec<&'a StageOutput>) {
+    inputs.extend(
+        plan.downcast_ref::<ExchangeReadExec>()
+            .and_then(ExchangeReadExec::unmerged)
+            .map(Arc::as_ref),
+    );
     if !plan.is::<UnionExec>() {
         plan.children().into_iter().for_each(|child| collect_unmerged(child, inputs));
     }
@@ -39,7 +47,9 @@ fn collect_unmerged<'a>(plan: &'a Plan, inputs: &mut Vec<&'a Arc<StageOutput>>) 
 fn apply(plan: &Plan, runs: &[Range<usize>], sizing: &Sizing) -> Result<Plan> {
     if let Some(output) = plan.downcast_ref().and_then(ExchangeReadExec::unmerged) {
         let known = plan.properties().equivalence_properties().clone();
-        let layout = Layout::Merged(runs.to_vec());
+        let piece =
+            |run: &Range<usize>| Piece { maps: 0..output.tasks.len(), reducers: run.clone() };
+        let layout = Layout::Pieces(runs.iter().map(piece).collect());
         return Ok(Arc::new(ExchangeReadExec::new(Arc::clone(output), layout, known)));
     }
     let children = plan.children().into_iter().map(|child| {
@@ -52,8 +62,8 @@ fn apply(plan: &Plan, runs: &[Range<usize>], sizing: &Sizing) -> Result<Plan> {
     with_children(plan, children.collect::<Result<_>>()?)
 }
 
-/// Cuts the reducers into at most `tasks` runs of about the same size.
-fn even_runs(sizes: &[u64], tasks: usize) -> Vec<Range<usize>> {
+/// Cuts reducers or maps of these sizes into at most `tasks` runs of about the same size.
+pub(super) fn even_runs(sizes: &[u64], tasks: usize) -> Vec<Range<usize>> {
     let mut runs = Vec::new();
     let mut remaining: u64 = sizes.iter().sum();
     let (mut start, mut taken) = (0, 0);

@@ -9,6 +9,7 @@ mod explain;
 mod joins;
 mod merge;
 mod sizing;
+mod skew;
 mod stage;
 #[cfg(test)]
 mod tests;

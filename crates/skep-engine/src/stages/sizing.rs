@@ -60,6 +60,11 @@ impl Sizing {
         self.tuning.broadcast_bytes.unwrap_or(DEFAULT_BROADCAST_BYTES).min(self.budget.0 / 32)
     }
 
+    /// The least input of a join's task that is worth splitting, unless none may be split.
+    pub(crate) fn hot_bytes(&self) -> Option<u64> {
+        (!self.tuning.keeps_hot_keys).then(|| TASK_BYTES.min(self.bytes_per_reducer()))
+    }
+
     fn bytes_per_reducer(&self) -> u64 {
         let fitting = DEFAULT_BYTES_PER_REDUCER.min(self.budget.0 / 8);
         self.tuning.bytes_per_reducer.unwrap_or(fitting).max(1)

@@ -6,7 +6,7 @@ use datafusion::common::Result;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
-    ChildrenPropertiesMode, Partitioning, PhysicalExpr, ReplaceChildrenOptions,
+    ChildrenPropertiesMode, Partitioning, PhysicalExpr, ReplaceChildrenOptions, displayable,
 };
 use recursive::recursive;
 use skep_tables::ScanExec;
@@ -47,6 +47,26 @@ impl Stage {
             Exit::Hash(_, reducers) => reducers,
             Exit::Gather | Exit::Result => 1,
         }
+    }
+
+    /// A heading, a line on how it ran if it has, and its operators.
+    pub(crate) fn describe(&self, name: &str, outcome: Option<&str>) -> String {
+        let tasks = match self.tasks() {
+            1 => "1 task".to_owned(),
+            tasks => format!("{tasks} tasks"),
+        };
+        let exit = match &self.exit {
+            Exit::Hash(keys, _) => {
+                let keys: Vec<_> = keys.iter().map(ToString::to_string).collect();
+                format!("shuffled by {}", keys.join(", "))
+            }
+            Exit::Gather => "gathered".to_owned(),
+            Exit::Result => "the result".to_owned(),
+        };
+        let operators = displayable(self.plan.as_ref()).indent(false).to_string();
+        let lines = outcome.into_iter().chain(operators.lines());
+        let lines: String = lines.flat_map(|line| ["  ", line, "\n"]).collect();
+        format!("{name} ({tasks}, output {exit})\n{lines}")
     }
 
     /// The plan of one task. It lists only that task's files and byte ranges.

@@ -14,7 +14,7 @@ use futures::TryStreamExt;
 use skep_catalog::{Location, Stores};
 use tempfile::TempDir;
 
-use crate::operators::{Plan, guard_joins};
+use crate::operators::{Plan, bound_memory};
 use crate::run::Run;
 use crate::testing::{self, Recorder, executor_options, rows, sorted_rows};
 use crate::{ExecutorSpec, Launcher, RunOptions, StatementOptions, Tuning, run_executor};
@@ -107,7 +107,7 @@ impl Bench {
             counters: Arc::default(),
             tuning: Tuning::from_settings(setting)?,
         };
-        self.run.execute(plan(&self.drafting, sql).await, &options).await?.try_collect().await
+        self.run.execute(plan(&self.drafting, sql).await, &options, None).await?.try_collect().await
     }
 
     /// Checks the query as one task, with fixed reducers, with merged ones and without broadcasts.
@@ -187,6 +187,38 @@ async fn a_sorted_result_keeps_its_order() {
 }
 
 #[tokio::test]
+async fn a_hot_key_is_joined_by_several_tasks_where_the_kind_of_join_allows() {
+    let bench = Bench::new().await;
+    let settings = [REDUCERS, NO_BROADCAST, ("hive.exec.reducers.bytes.per.reducer", "1")];
+    let hot = "(SELECT id, CASE WHEN id % 10 = 0 THEN k ELSE 7 END k FROM hot)";
+    for session in [&bench.plain, &bench.drafting] {
+        session.register_table("hot", table(9000, 17)).unwrap();
+    }
+    for kind in JOINS {
+        let sql = format!("SELECT * FROM {hot} l {kind} JOIN small r ON l.k = r.k");
+        let expected = bench.plain.sql(&sql).await.unwrap().collect().await.unwrap();
+        let staged = bench.staged(&sql, &settings).await.unwrap();
+        assert_eq!(sorted_rows(&staged), sorted_rows(&expected), "{sql}");
+        let needs_all_rows = kind.starts_with("RIGHT") || kind == "FULL";
+        assert_eq!(bench.tasks()[2] > 3, !needs_all_rows, "{sql}: {:?}", bench.tasks());
+    }
+    bench.close().await;
+}
+
+#[tokio::test]
+async fn window_partitions_may_begin_and_end_anywhere_in_a_batch() {
+    let sql = "SELECT id, count(*) OVER (PARTITION BY k), sum(id) OVER () FROM big";
+    let session = session(SessionStateBuilder::new());
+    let expected = collect(plan(&session, sql).await, session.task_ctx()).await.unwrap();
+    for rows in [1, 2, 5, 7, 100] {
+        session.sql(&format!("SET datafusion.execution.batch_size = {rows}")).await.unwrap();
+        let bounded = bound_memory(plan(&session, sql).await, 0, |_| false).unwrap();
+        let batches = collect(bounded, session.task_ctx()).await.unwrap();
+        assert_eq!(sorted_rows(&batches), sorted_rows(&expected), "batches of {rows}");
+    }
+}
+
+#[tokio::test]
 async fn stages_are_shaped_by_the_sizes_that_were_measured() {
     let bench = Bench::new().await;
     let grouped = "SELECT s, count(*) FROM big GROUP BY s ORDER BY s";
@@ -226,7 +258,7 @@ async fn a_join_whose_build_side_does_not_fit_gives_the_same_rows() {
     for sql in queries {
         let expected = collect(plan(&session, &sql).await, session.task_ctx()).await.unwrap();
         for allowance in [0, usize::MAX] {
-            let guarded = guard_joins(plan(&session, &sql).await, allowance, |_| true).unwrap();
+            let guarded = bound_memory(plan(&session, &sql).await, allowance, |_| true).unwrap();
             let batches = collect(guarded, session.task_ctx()).await.unwrap();
             assert_eq!(sorted_rows(&batches), sorted_rows(&expected), "{sql} in {allowance}");
         }

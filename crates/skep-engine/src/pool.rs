@@ -1,0 +1,136 @@
+//! The pool in which operators reserve memory, and which tells each when to spill.
+//!
+//! DataFusion's fair pool divides the memory among all operators that might spill, idle ones too,
+//! and lets them starve those that cannot. Here a refusal almost always means "spill": an operator
+//! that could only fail is refused only once such operators hold half of the pool.
+
+use std::fmt;
+
+use datafusion::common::{Result, resources_err};
+use datafusion::execution::memory_pool::{
+    MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+};
+use parking_lot::Mutex;
+
+use crate::memory::size;
+
+/// These spill when they are refused, though they do not say so.
+const UNDECLARED_SPILLERS: [&str; 2] = ["SMJStream", "NestedLoopJoinLoad"];
+
+#[derive(Debug)]
+pub(crate) struct SpillPool {
+    size: usize,
+    /// The part of one of the partitions that run at once.
+    share: usize,
+    held: Mutex<Held>,
+}
+
+#[derive(Debug, Default)]
+struct Held {
+    spillable: usize,
+    pinned: usize,
+}
+
+impl Held {
+    fn by(&mut self, consumer: &MemoryConsumer) -> &mut usize {
+        if spills(consumer) { &mut self.spillable } else { &mut self.pinned }
+    }
+}
+
+fn spills(consumer: &MemoryConsumer) -> bool {
+    consumer.can_spill() || UNDECLARED_SPILLERS.iter().any(|name| consumer.name().starts_with(name))
+}
+
+impl SpillPool {
+    pub(crate) fn new(size: usize, partitions: usize) -> Self {
+        Self { size, share: size / partitions.max(1), held: Mutex::default() }
+    }
+
+    fn allows(&self, held: &Held, reservation: &MemoryReservation, more: usize) -> bool {
+        let (own, for_spillers) = (reservation.size().saturating_add(more), self.size / 4 * 3);
+        if !spills(reservation.consumer()) {
+            let taken = held.pinned + held.spillable.min(for_spillers);
+            return taken.saturating_add(more) <= self.size.saturating_add(self.size / 4);
+        }
+        // An operator that holds nothing has nothing to spill, and one that holds little would
+        // write a file for every batch.
+        reservation.size() == 0
+            || own <= self.share / 8
+            || own <= self.share / 2 && held.pinned + held.spillable + more <= for_spillers
+    }
+}
+
+impl fmt::Display for SpillPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a pool of {}", size(self.size as u64))
+    }
+}
+
+impl MemoryPool for SpillPool {
+    fn name(&self) -> &str {
+        "spill"
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, more: usize) {
+        *self.held.lock().by(reservation.consumer()) += more;
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, less: usize) {
+        *self.held.lock().by(reservation.consumer()) -= less;
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, more: usize) -> Result<()> {
+        let mut held = self.held.lock();
+        if more > 0 && !self.allows(&held, reservation, more) {
+            let needed = size(reservation.size().saturating_add(more) as u64);
+            let name = reservation.consumer().name();
+            return resources_err!("{name} needs {needed}, which {self} cannot spare");
+        }
+        *held.by(reservation.consumer()) += more;
+        Ok(())
+    }
+
+    fn reserved(&self) -> usize {
+        let held = self.held.lock();
+        held.spillable + held.pinned
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        MemoryLimit::Finite(self.size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    fn pool() -> Arc<dyn MemoryPool> {
+        Arc::new(SpillPool::new(800, 1))
+    }
+
+    fn sort(pool: &Arc<dyn MemoryPool>) -> MemoryReservation {
+        MemoryConsumer::new("sort").with_can_spill(true).register(pool)
+    }
+
+    #[test]
+    fn idle_operators_take_nothing_from_a_busy_one() {
+        let pool = pool();
+        let sorts: Vec<_> = (0..50).map(|_| sort(&pool)).collect();
+        assert_eq!((0..).take_while(|_| sorts[0].try_grow(10).is_ok()).count(), 40);
+    }
+
+    #[test]
+    fn operators_that_spill_leave_half_to_those_that_cannot() {
+        let pool = pool();
+        let sorts: Vec<_> = (0..5).map(|_| sort(&pool)).collect();
+        for sort in &sorts {
+            while sort.try_grow(10).is_ok() {}
+        }
+        assert!(sorts.iter().all(|sort| sort.size() >= 100));
+        let join = MemoryConsumer::new("join").register(&pool);
+        join.try_grow(400).unwrap();
+        assert!(join.try_grow(1).unwrap_err().to_string().contains("join needs 401B"));
+    }
+}
