@@ -124,3 +124,20 @@ pub(crate) fn lists(
     let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
     Ok(Arc::new(ListArray::try_new(field, lists.offsets().clone(), items, lists.nulls().cloned())?))
 }
+
+/// Whether a file's bounds hold for a column: every stored value converts, and no two change
+/// places. Floating-point statistics leave out NaN, and so bound nothing.
+pub(crate) fn keeps_order(ty: &HiveType, wanted: &HiveType) -> bool {
+    match (ty, wanted) {
+        (HiveType::Decimal { precision, scale }, HiveType::Decimal { precision: p, scale: s }) => {
+            s >= scale && p.saturating_sub(*s) >= precision.saturating_sub(*scale)
+        }
+        _ if ty.is_integral() && wanted.is_integral() => {
+            ty.arrow().primitive_width() <= wanted.arrow().primitive_width()
+        }
+        (HiveType::Boolean | HiveType::String | HiveType::Date | HiveType::Timestamp, _) => {
+            ty == wanted
+        }
+        _ => false,
+    }
+}

@@ -8,9 +8,9 @@ use async_stream::try_stream;
 use serde::{Deserialize, Serialize};
 use skep_types::Column;
 
+use crate::avro::Avro;
 use crate::classes::simple_name;
 use crate::hadoop::{RcFile, SequenceFile};
-use crate::avro::Avro;
 use crate::orc::Orc;
 use crate::parquet::Parquet;
 use crate::rows::RowFormat;
@@ -24,31 +24,31 @@ use crate::{
 pub type Properties = BTreeMap<String, String>;
 
 /// The settings of a session that formats honour. They are given as properties, below the table's.
-pub const SETTINGS: &[&str] = &["avro.output.codec",
-"hive.avro.proleptic.gregorian",
-"hive.avro.proleptic.gregorian.default",
-"hive.avro.timestamp.legacy.conversion.enabled",
-"hive.avro.timestamp.skip.conversion",
-"hive.avro.timestamp.write.legacy.conversion.enabled",
-"hive.exec.orc.default.compress",
-"hive.exec.orc.default.stripe.size",
-"hive.lazysimple.extended_boolean_literal",
-"hive.parquet.date.proleptic.gregorian",
-"hive.parquet.date.proleptic.gregorian.default",
-"hive.parquet.timestamp.legacy.conversion.enabled",
-"hive.parquet.timestamp.time.unit",
-"hive.parquet.write.int64.timestamp",
-"orc.compress",
-"orc.force.positional.evolution",
-"orc.proleptic.gregorian",
-"orc.proleptic.gregorian.default",
-"orc.row.index.stride",
-"orc.stripe.size",
-"parquet.block.size",
-"parquet.column.index.access",
-"parquet.compression",
-"parquet.enable.dictionary",
-"textinputformat.record.delimiter",
+pub const SETTINGS: &[&str] = &[
+    "avro.output.codec",
+    "hive.avro.proleptic.gregorian",
+    "hive.avro.proleptic.gregorian.default",
+    "hive.avro.timestamp.legacy.conversion.enabled",
+    "hive.avro.timestamp.skip.conversion",
+    "hive.avro.timestamp.write.legacy.conversion.enabled",
+    "hive.exec.orc.default.compress",
+    "hive.exec.orc.default.stripe.size",
+    "hive.lazysimple.extended_boolean_literal",
+    "hive.parquet.date.proleptic.gregorian",
+    "hive.parquet.date.proleptic.gregorian.default",
+    "hive.parquet.timestamp.legacy.conversion.enabled",
+    "hive.parquet.timestamp.time.unit",
+    "hive.parquet.write.int64.timestamp",
+    "orc.compress",
+    "orc.force.positional.evolution",
+    "orc.proleptic.gregorian",
+    "orc.proleptic.gregorian.default",
+    "orc.stripe.size",
+    "parquet.block.size",
+    "parquet.column.index.access",
+    "parquet.compression",
+    "parquet.enable.dictionary",
+    "textinputformat.record.delimiter",
 ];
 
 /// How the files of a table or partition are encoded.
@@ -68,7 +68,9 @@ impl Format {
         let rows = || RowFormat::new(classes.serde, properties);
         match (simple_name(classes.input_format), simple_name(classes.serde)) {
             ("TextInputFormat", _) => Ok(Self::Text(Text::new(rows()?, properties)?)),
-            ("SequenceFileInputFormat", _) => Ok(Self::SequenceFile(SequenceFile::new(rows()?, properties)?)),
+            ("SequenceFileInputFormat", _) => {
+                Ok(Self::SequenceFile(SequenceFile::new(rows()?, properties)?))
+            }
             ("RCFileInputFormat", _) => Ok(Self::RcFile(RcFile::new(classes.serde, properties)?)),
             ("OrcInputFormat", "OrcSerde") => Ok(Self::Orc(Orc::new(properties)?)),
             ("AvroContainerInputFormat", "AvroSerDe") => Ok(Self::Avro(Avro::new(properties)?)),
@@ -87,10 +89,10 @@ impl Format {
         match self {
             Self::Text(_) => "TEXTFILE",
             Self::SequenceFile(_) => "SEQUENCEFILE",
-Self::RcFile(_) => "RCFILE",
-Self::Parquet(_) => "PARQUET",
-Self::Orc(_) => "ORC",
-Self::Avro(_) => "AVRO",
+            Self::RcFile(_) => "RCFILE",
+            Self::Parquet(_) => "PARQUET",
+            Self::Orc(_) => "ORC",
+            Self::Avro(_) => "AVRO",
         }
     }
 
@@ -98,9 +100,11 @@ Self::Avro(_) => "AVRO",
     /// types, and some refuse certain ones.
     pub fn columns(&self, declared: &[Column]) -> Result<Vec<Column>> {
         match self {
-            Self::Text(Text { rows, .. }) | Self::SequenceFile(SequenceFile { rows }) | Self::RcFile(RcFile { rows }) => rows.columns(declared),
+            Self::Text(Text { rows, .. })
+            | Self::SequenceFile(SequenceFile { rows })
+            | Self::RcFile(RcFile { rows }) => rows.columns(declared),
             Self::Avro(avro) => avro.columns(declared),
-Self::Parquet(_) | Self::Orc(_) => Ok(declared.to_vec()),
+            Self::Parquet(_) | Self::Orc(_) => Ok(declared.to_vec()),
         }
     }
 
@@ -117,8 +121,8 @@ Self::Parquet(_) | Self::Orc(_) => Ok(declared.to_vec()),
         match self {
             Self::Text(_) => Compression::of_file(file_name).map_or(1, Compression::expansion),
             Self::SequenceFile(_) | Self::RcFile(_) | Self::Avro(_) => 2,
-Self::Parquet(_) => 4,
-Self::Orc(_) => 5,
+            Self::Parquet(_) => 4,
+            Self::Orc(_) => 5,
         }
     }
 
@@ -130,10 +134,35 @@ Self::Orc(_) => 5,
     pub async fn footer(&self, file: &SourceFile) -> Result<Option<Arc<dyn Footer>>> {
         let footer = match self {
             Self::Parquet(parquet) if file.size > 0 => parquet.footer(file).await,
-Self::Orc(orc) if file.size > 0 => orc.footer(file).await,
+            Self::Orc(orc) if file.size > 0 => orc.footer(file, false).await,
             _ => return Ok(None),
         };
         footer.map(Some).map_err(|error| file.blame(error))
+    }
+
+    /// The footer of a transactional table's file, whose columns are [`acid::flat_columns`].
+    /// The data columns of an event that deletes are NULL.
+    ///
+    /// [`acid::flat_columns`]: crate::acid::flat_columns
+    pub async fn event_footer(&self, file: &SourceFile) -> Result<Option<Arc<dyn Footer>>> {
+        let footer = match self {
+            Self::Orc(_) if file.size == 0 => return Ok(None),
+            Self::Orc(orc) => orc.footer(file, true).await,
+            _ => Err(Error::Definition("only ORC files can hold updates and deletes".into())),
+        };
+        footer.map(Some).map_err(|error| file.blame(error))
+    }
+
+    /// The columns that an ORC or Parquet file has.
+    pub async fn file_columns(&self, file: &SourceFile) -> Result<Vec<Column>> {
+        let columns = match self {
+            Self::Orc(orc) => orc.file_columns(file).await,
+            Self::Parquet(parquet) => parquet.file_columns(file).await,
+            _ => Err(Error::Definition(
+                "only ORC and Parquet files can give a table's columns".into(),
+            )),
+        };
+        columns.map_err(|error| file.blame(error))
     }
 
     /// The rows that belong to a range of the file. Ranges that cover a file without overlap
@@ -146,10 +175,12 @@ Self::Orc(orc) if file.size > 0 => orc.footer(file).await,
     ) -> RowStream {
         match self {
             Self::Text(text) => file.blamed(text.clone().read(file.clone(), range, request)),
-            Self::SequenceFile(format) => file.blamed(format.clone().read(file.clone(), range, request)),
-Self::RcFile(format) => file.blamed(format.clone().read(file.clone(), range, request)),
-Self::Avro(avro) => file.blamed(avro.clone().read(file.clone(), range, request)),
-Self::Parquet(_) | Self::Orc(_) => self.clone().read_blocks(file, range, request),
+            Self::SequenceFile(format) => {
+                file.blamed(format.clone().read(file.clone(), range, request))
+            }
+            Self::RcFile(format) => file.blamed(format.clone().read(file.clone(), range, request)),
+            Self::Avro(avro) => file.blamed(avro.clone().read(file.clone(), range, request)),
+            Self::Parquet(_) | Self::Orc(_) => self.clone().read_blocks(file, range, request),
         }
     }
 
@@ -180,10 +211,10 @@ Self::Parquet(_) | Self::Orc(_) => self.clone().read_blocks(file, range, request
         match self {
             Self::Text(text) => text.writer(columns, options),
             Self::SequenceFile(format) => format.writer(columns, options),
-Self::RcFile(format) => format.writer(columns, options),
-Self::Orc(orc) => orc.writer(columns, options),
-Self::Avro(avro) => avro.writer(columns, options),
-Self::Parquet(parquet) => parquet.writer(columns, options),
+            Self::RcFile(format) => format.writer(columns, options),
+            Self::Orc(orc) => orc.writer(columns),
+            Self::Avro(avro) => avro.writer(columns, options),
+            Self::Parquet(parquet) => parquet.writer(columns, options),
         }
     }
 

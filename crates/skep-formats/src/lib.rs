@@ -20,11 +20,13 @@ mod rows;
 #[cfg(test)]
 mod testing;
 mod text;
+mod varint;
 mod write;
 
 pub use classes::Classes;
 pub use compression::Compression;
 pub use error::{Error, Result};
 pub use format::{Format, Properties, SETTINGS};
+pub use orc::acid;
 pub use read::{Block, Bounds, Footer, Malformed, ReadRequest, RowStream, Rows, SourceFile};
 pub use write::{FileWriter, WriteOptions};

@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Int64Array, UInt64Array};
+use arrow::array::{Array, ArrayRef, Int64Array, UInt64Array, new_null_array};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
-use skep_types::{Column, Zone};
+use skep_types::{Column, HiveType, Zone};
 
 use crate::{Error, Result};
 
@@ -169,6 +169,15 @@ pub struct Bounds {
     pub null_counts: UInt64Array,
     /// Whether every known minimum and maximum is a value that its block holds.
     pub exact: bool,
+}
+
+impl Bounds {
+    /// Of a column that a file lacks, and that is therefore NULL throughout.
+    pub(crate) fn absent(ty: &HiveType, blocks: &[Block]) -> Self {
+        let unknown = new_null_array(&ty.arrow(), blocks.len());
+        let null_counts = UInt64Array::from_iter_values(blocks.iter().map(|block| block.rows));
+        Self { min: Arc::clone(&unknown), max: unknown, null_counts, exact: false }
+    }
 }
 
 /// The index at the end of a columnar file. It does not depend on what is read, so that scans

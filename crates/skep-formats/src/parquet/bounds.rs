@@ -1,6 +1,6 @@
 //! Row groups' statistics, as values of the table's types.
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt64Array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt64Array};
 use arrow::compute::nullif;
 use arrow::datatypes::{DataType, Date32Type};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
@@ -9,6 +9,7 @@ use skep_types::HiveType;
 
 use super::footer::ParquetFooter;
 use super::import::hive_type;
+use crate::adapt::keeps_order;
 use crate::calendar::FIRST_GREGORIAN_DAY;
 use crate::{Bounds, ReadRequest};
 
@@ -16,13 +17,14 @@ impl ParquetFooter {
     pub(super) fn column_bounds(&self, request: &ReadRequest, index: usize) -> Option<Bounds> {
         let column = request.columns.get(index)?;
         let Some((_, leaf)) = self.locate(request, index) else {
-            let unknown = new_null_array(&column.ty.arrow(), self.blocks.len());
-            let null_counts = UInt64Array::from_iter_values(self.blocks.iter().map(|b| b.rows));
-            return Some(Bounds { min: unknown.clone(), max: unknown, null_counts, exact: false });
+            return Some(Bounds::absent(&column.ty, &self.blocks));
         };
         let name = self.schema.get_column_root(leaf).name();
         let field = self.metadata.schema().field_with_name(name).ok()?;
-        if !keeps_order(field.data_type(), &column.ty) {
+        let stored = field.data_type();
+        let may_overflow =
+            stored.is_unsigned_integer() || matches!(stored, DataType::Decimal256(..));
+        if may_overflow || !keeps_order(&hive_type(stored).ok()?, &column.ty) {
             return None;
         }
         let converter =
@@ -57,26 +59,5 @@ impl ParquetFooter {
             };
         let exact = column.ty != HiveType::String;
         Some(Bounds { min: table_min, max: table_max, null_counts, exact })
-    }
-}
-
-/// Whether every stored value converts, and no two change places. Floating-point statistics leave
-/// out NaN, and so bound nothing.
-fn keeps_order(stored: &DataType, wanted: &HiveType) -> bool {
-    let Ok(ty) = hive_type(stored) else { return false };
-    if stored.is_unsigned_integer() || matches!(stored, DataType::Decimal256(..)) {
-        return false;
-    }
-    match (&ty, wanted) {
-        (HiveType::Decimal { precision, scale }, HiveType::Decimal { precision: p, scale: s }) => {
-            s >= scale && p.saturating_sub(*s) >= precision.saturating_sub(*scale)
-        }
-        _ if ty.is_integral() && wanted.is_integral() => {
-            ty.arrow().primitive_width() <= wanted.arrow().primitive_width()
-        }
-        (HiveType::Boolean | HiveType::String | HiveType::Date | HiveType::Timestamp, _) => {
-            ty == *wanted
-        }
-        _ => false,
     }
 }

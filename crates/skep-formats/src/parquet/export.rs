@@ -85,7 +85,9 @@ impl Parquet {
             }
             _ if ty.is_string() => of(Physical::BYTE_ARRAY, Some(LogicalType::String)),
             _ => {
-                return Err(Error::Definition(format!("Parquet cannot hold `{name}` of type {ty}")));
+                return Err(Error::Definition(format!(
+                    "Parquet cannot hold `{name}` of type {ty}"
+                )));
             }
         };
         Ok(builder.build()?)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::new_empty_array;
 use arrow::datatypes::{DataType, FieldRef, Schema};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -11,8 +12,10 @@ use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
 };
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
+use skep_types::{Column, Zone};
 
 use super::Parquet;
+use super::import::Import;
 use super::time::Conventions;
 use crate::{Block, Error, Footer, Result, SourceFile};
 
@@ -46,6 +49,18 @@ impl Parquet {
             blocks,
             row_groups,
         }))
+    }
+
+    pub(crate) async fn file_columns(&self, file: &SourceFile) -> Result<Vec<Column>> {
+        let metadata = ParquetMetaDataReader::decode_metadata(&fetch(file).await?)?;
+        let schema = metadata.file_metadata().schema_descr_ptr();
+        let conventions = Conventions::of(metadata.file_metadata(), self)?;
+        let mut import = Import { leaves: schema.columns().iter(), conventions, zone: Zone::UTC };
+        let column = |field: &FieldRef| {
+            let (_, ty) = import.array(&new_empty_array(field.data_type()), None)?;
+            Ok(Column::new(field.name(), ty))
+        };
+        for_decoder(metadata)?.schema().fields().iter().map(column).collect()
     }
 }
 
