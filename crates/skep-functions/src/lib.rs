@@ -15,6 +15,7 @@ mod dates;
 mod encoding;
 mod error;
 mod generators;
+mod java;
 mod json;
 mod kernel;
 mod lists;

@@ -27,6 +27,7 @@ pub(crate) const FAMILIES: &[(&str, &[Function])] = &[
     ("Hashes, encodings and encryption", crate::encoding::FUNCTIONS),
     ("Masking", crate::mask::FUNCTIONS),
     ("The session", crate::session::FUNCTIONS),
+    ("Methods of Java", crate::java::FUNCTIONS),
     ("Table functions", crate::generators::FUNCTIONS),
     ("Aggregates", crate::aggregate::FUNCTIONS),
     ("Window functions", crate::window::FUNCTIONS),

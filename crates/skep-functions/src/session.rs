@@ -57,17 +57,6 @@ pub(crate) const FUNCTIONS: &[F] = &[
         "NULL if the condition holds; otherwise the statement fails.",
         assert_true,
     ),
-    F::scalar(
-        "reflect",
-        "reflect(class, method, ...)",
-        "Refused: there is no Java to call.",
-        |call| {
-            let name = call.name();
-            Err(Error::Unsupported(format!("{name} calls a Java method, and skep runs no Java")))
-        },
-    )
-    .aliases(&["java_method", "reflect2"])
-    .unlisted(),
 ];
 
 fn text(call: &Call, value: &str) -> Result<Typed> {

@@ -14,7 +14,7 @@ use skep_types::HiveType;
 use super::bytes::Reader;
 use super::distinct::decode_rows;
 use super::fold::Fold;
-use crate::call::Call;
+use crate::call::{Call, Modifiers};
 use crate::{Result, Typed, cast};
 
 pub(super) fn count(call: Call) -> Result<Typed> {
@@ -27,6 +27,15 @@ pub(super) fn count(call: Call) -> Result<Typed> {
         return Err(call.wrong_arguments("DISTINCT is needed to count several arguments"));
     }
     count_of_args(&call)
+}
+
+pub(super) fn count_different(call: Call) -> Result<Typed> {
+    call.arity(1..=1)?;
+    let modifiers = Modifiers { distinct: true, ..call.modifiers().clone() };
+    match call.over.clone() {
+        Some(over) => crate::window("count", call.args.clone(), modifiers, over, call.context()),
+        None => crate::aggregate("count", call.args.clone(), modifiers, call.context()),
+    }
 }
 
 pub(super) fn count_of_args(call: &Call) -> Result<Typed> {

@@ -1,16 +1,13 @@
-//! Counts of values, exact or merged into a limited number of bins, and `histogram_numeric`.
-//!
-//! Past the limit, the closest bins are merged, as in Hive. Hive does so after every row; doing it
-//! in rounds is far faster, and gives the same bins as long as the values fit the limit.
+//! The fold of values into bins, and `histogram_numeric`.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Float64Array, StructArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::Float64Type;
-use itertools::Itertools;
 use skep_types::{Column, HiveType};
 
+use super::bins::{Bin, Bins};
 use super::bytes::Reader;
 use super::collect::{length_if_any, lists};
 use super::fold::Fold;
@@ -18,71 +15,6 @@ use super::sum::as_double;
 use crate::call::Call;
 use crate::kernel::Shared;
 use crate::{Result, Typed};
-
-/// The fewest bins that are worth sorting while rows still arrive.
-const LEAST_ROUND: usize = 256;
-
-#[derive(Clone, Copy)]
-pub(super) struct Bin {
-    pub centre: f64,
-    pub count: f64,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Bins {
-    bins: Vec<Bin>,
-    /// How many there were after the last round.
-    settled: usize,
-}
-
-impl Bins {
-    fn push(&mut self, bin: Bin, limit: usize) {
-        self.bins.push(bin);
-        if self.bins.len() >= LEAST_ROUND.max(self.settled * 2) {
-            self.settle(limit);
-        }
-    }
-
-    /// Sorts the bins and leaves at most `limit`.
-    fn settle(&mut self, limit: usize) {
-        self.bins.sort_by(|a, b| a.centre.total_cmp(&b.centre));
-        self.bins.dedup_by(|next, bin| {
-            let is_same = next.centre.total_cmp(&bin.centre).is_eq();
-            bin.count += if is_same { next.count } else { 0.0 };
-            is_same
-        });
-        while self.bins.len() > limit {
-            self.merge_closest((self.bins.len() - limit).div_ceil(2));
-        }
-        self.settled = self.bins.len();
-    }
-
-    /// Closes the `count` narrowest gaps.
-    fn merge_closest(&mut self, count: usize) {
-        let gap = |i: usize| self.bins[i].centre - self.bins[i - 1].centre;
-        // Among equal gaps, reversing the bits of the position spreads the choice evenly.
-        let narrower = |a: &usize, b: &usize| {
-            gap(*a).total_cmp(&gap(*b)).then(a.reverse_bits().cmp(&b.reverse_bits()))
-        };
-        let mut positions = (1..self.bins.len()).collect_vec();
-        positions.select_nth_unstable_by(count - 1, narrower);
-        let mut joins_previous = vec![false; self.bins.len()];
-        positions[..count].iter().for_each(|i| joins_previous[*i] = true);
-        let mut merged: Vec<Bin> = Vec::with_capacity(self.bins.len());
-        for (bin, joins) in self.bins.iter().zip(joins_previous) {
-            match merged.last_mut() {
-                Some(last) if joins => {
-                    let count = last.count + bin.count;
-                    let centre =
-                        last.centre * (last.count / count) + bin.centre / count * bin.count;
-                    *last = Bin { centre, count };
-                }
-                _ => merged.push(*bin),
-            }
-        }
-        self.bins = merged;
-    }
-}
 
 /// Counts one DOUBLE argument, and gives `report` the sorted bins of each group.
 pub(super) struct Histogram<R> {
@@ -100,7 +32,7 @@ impl<R: Fn(Vec<Vec<Bin>>) -> Result<ArrayRef> + Shared> Fold for Histogram<R> {
     }
 
     fn add(&self, bins: &mut Bins, values: &Self::Input, row: usize) {
-        bins.push(Bin { centre: values[row], count: 1.0 }, self.limit);
+        bins.add(values[row], self.limit);
     }
 
     fn save(&self, bins: &Bins, out: &mut Vec<u8>) {
@@ -110,9 +42,11 @@ impl<R: Fn(Vec<Vec<Bin>>) -> Result<ArrayRef> + Shared> Fold for Histogram<R> {
     }
 
     fn merge(&self, bins: &mut Bins, saved: &mut Reader) -> Result<()> {
+        let mut others = Vec::new();
         while saved.has_more() {
-            bins.push(Bin { centre: saved.double()?, count: saved.double()? }, self.limit);
+            others.push(Bin { centre: saved.double()?, count: saved.double()? });
         }
+        bins.extend(others, self.limit);
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 
 mod accumulators;
 mod basic;
+mod bins;
 mod bytes;
 mod collect;
 mod distinct;
@@ -25,6 +26,7 @@ use crate::Function as F;
 #[rustfmt::skip]
 pub(crate) const FUNCTIONS: &[F] = &[
     F::aggregate("count", "count(* | x | DISTINCT x, ...)", "The number of rows, of values other than NULL, or of different ones.", basic::count),
+    F::aggregate("approx_distinct", "approx_distinct(x)", "The number of different values, which skep counts exactly.", basic::count_different),
     F::aggregate("sum", "sum(x)", "The sum; NULL if a DECIMAL overflows.", sum::sum),
     F::aggregate("$sum0", "$SUM0(x)", "The sum, or 0 if there are no values.", sum::sum_or_zero).unlisted(),
     F::aggregate("avg", "avg(x)", "The mean.", sum::avg),

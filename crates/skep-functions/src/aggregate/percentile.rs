@@ -7,8 +7,9 @@ use arrow::datatypes::Float64Type;
 use datafusion::common::ScalarValue;
 use skep_types::HiveType;
 
+use super::bins::Bin;
 use super::collect::{length_if_any, lists};
-use super::histogram::{Bin, Histogram, constant_count};
+use super::histogram::{Histogram, constant_count};
 use super::sum::as_double;
 use crate::call::{Call, Param};
 use crate::{Result, Typed};

@@ -1,12 +1,10 @@
 //! Reading the parts of complex values.
 
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, StructArray, UInt32Array, make_comparator};
+use arrow::array::{ArrayRef, UInt32Array, make_comparator};
 use arrow::compute::{SortOptions, take};
 use arrow::datatypes::Int32Type;
 use itertools::Itertools;
-use skep_types::{Column, HiveType};
+use skep_types::HiveType;
 
 use crate::call::{Call, Param};
 use crate::lists::{ListArg, as_list, field_of, with_items};
@@ -110,32 +108,4 @@ pub(super) fn size(call: Call) -> Result<Typed> {
         }),
         _ => Err(call.wrong_type(0, "an array or a map")),
     }
-}
-
-pub(super) fn extract_union(call: Call) -> Result<Typed> {
-    call.arity(1..=2)?;
-    let HiveType::Union(types) = call.ty(0).clone() else {
-        return Err(call.wrong_type(0, "a union"));
-    };
-    if call.args.len() == 2 {
-        let tag = call.constant_integer(1).and_then(|tag| usize::try_from(tag).ok());
-        let Some(tag) = tag.filter(|&tag| tag < types.len()) else {
-            return Err(
-                call.wrong_arguments(format!("the tag must be a constant below {}", types.len()))
-            );
-        };
-        return call.returns(types[tag].clone(), move |args| field_of(&args.array(0)?, tag + 1));
-    }
-    let columns: Vec<_> = types
-        .into_iter()
-        .enumerate()
-        .map(|(tag, ty)| Column::new(format!("tag_{tag}"), ty))
-        .collect();
-    let fields = skep_types::fields(&columns);
-    call.returns(HiveType::Struct(columns), move |args| {
-        let unions = args.array(0)?;
-        let values =
-            (1..=fields.len()).map(|index| field_of(&unions, index)).collect::<Result<_>>()?;
-        Ok(Arc::new(StructArray::try_new(fields.clone(), values, unions.nulls().cloned())?))
-    })
 }

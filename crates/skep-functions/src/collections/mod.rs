@@ -2,6 +2,7 @@
 
 mod access;
 pub(crate) mod arrays;
+mod unions;
 
 use std::sync::Arc;
 
@@ -50,8 +51,8 @@ pub(crate) const FUNCTIONS: &[F] = &[
     F::scalar(
         "extract_union",
         "extract_union(union[, tag])",
-        "The union's value if it has that tag; without one, a struct of tag_0, tag_1 and so on.",
-        access::extract_union,
+        "The union's value if it has that tag; without one, each union in a value as a struct of tag_0, tag_1 and so on.",
+        unions::extract,
     ),
     F::scalar(
         "index",

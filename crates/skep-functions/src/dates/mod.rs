@@ -106,6 +106,12 @@ pub(crate) const FUNCTIONS: &[F] = &[
         |call| floor_to_unit(call, NANOS_PER_SECOND),
     ),
     F::scalar(
+        "tumbling_window",
+        "tumbling_window(time, interval[, origin])",
+        "The start of the period that holds the time, for periods counted from the origin or 1970.",
+        tumbling_window,
+    ),
+    F::scalar(
         "datetime_legacy_hybrid_calendar",
         "datetime_legacy_hybrid_calendar(date | timestamp)",
         "The value as the calendar that is Julian before 1582 writes it.",
@@ -230,6 +236,18 @@ fn floor(
         .takes(&[Timestamp])?
         .wide(HiveType::Timestamp, move |row| start(row.wide(0)?).or_null())?;
     if zoned { crate::cast(wall, &HiveType::TimestampLocalTz, &context) } else { Ok(wall) }
+}
+
+fn tumbling_window(call: Call) -> Result<Typed> {
+    let call = call.takes_optional(&[Timestamp, Param::Any], &[Timestamp])?;
+    if *call.ty(1) != HiveType::IntervalDayTime {
+        return Err(call.wrong_type(1, "an interval of days and time"));
+    }
+    call.wide(HiveType::Timestamp, |row| {
+        let (time, origin) = (row.wide(0)?, if row.has(2) { row.wide(2)? } else { 0 });
+        let elapsed = (time - origin).checked_rem_euclid(row.wide(1)?).or_null()?;
+        calendar::checked_timestamp(time - elapsed).or_null()
+    })
 }
 
 fn hybrid_calendar(call: Call) -> Result<Typed> {

@@ -9,7 +9,7 @@ use crate::row::fail;
 use crate::{Error, Result, Typed};
 
 #[derive(Clone, Copy)]
-enum Charset {
+pub(super) enum Charset {
     /// One byte for each code up to this. The web's tables would read both as Windows-1252.
     Direct(u8),
     /// UTF-16 with a byte-order mark.
@@ -18,7 +18,7 @@ enum Charset {
 }
 
 impl Charset {
-    fn named(name: &str) -> Result<Self> {
+    pub fn named(name: &str) -> Result<Self> {
         match name.to_ascii_uppercase().replace('_', "-").as_str() {
             "US-ASCII" | "ASCII" => Ok(Self::Direct(0x7f)),
             "ISO-8859-1" | "ISO8859-1" | "LATIN1" => Ok(Self::Direct(0xff)),
@@ -29,7 +29,7 @@ impl Charset {
         }
     }
 
-    fn encode(self, text: &str, out: &mut Vec<u8>) -> Option<()> {
+    pub fn encode(self, text: &str, out: &mut Vec<u8>) -> Option<()> {
         match self {
             Self::Direct(last) => {
                 for character in text.chars() {
@@ -50,6 +50,18 @@ impl Charset {
             },
         }
         Some(())
+    }
+
+    /// What is malformed becomes U+FFFD.
+    pub fn decode_leniently(self, bytes: &[u8], out: &mut String) {
+        match self {
+            Self::Direct(last) => out.extend(bytes.iter().map(|&code| match code <= last {
+                true => char::from(code),
+                false => char::REPLACEMENT_CHARACTER,
+            })),
+            Self::Marked => out.push_str(&UTF_16BE.decode(bytes).0),
+            Self::Other(encoding) => out.push_str(&encoding.decode_without_bom_handling(bytes).0),
+        }
     }
 
     fn decode(self, bytes: &[u8], out: &mut String) -> Option<()> {

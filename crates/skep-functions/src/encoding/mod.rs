@@ -2,6 +2,7 @@
 
 mod charset;
 mod cipher;
+pub(crate) mod form;
 
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! Functions of numbers. Most work on DOUBLE and give NULL outside their domain.
 
 mod buckets;
-mod random;
+pub(crate) mod random;
 pub(crate) mod rounding;
 
 use std::f64::consts::{E, LN_2, PI};

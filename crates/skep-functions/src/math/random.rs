@@ -11,10 +11,11 @@ use crate::{Result, Typed};
 const MULTIPLIER: u64 = 0x5_DEEC_E66D;
 const STATE_BITS: u32 = 48;
 
-struct JavaRandom(u64);
+#[derive(Clone)]
+pub(crate) struct JavaRandom(u64);
 
 impl JavaRandom {
-    fn new(seed: i64) -> Self {
+    pub fn new(seed: i64) -> Self {
         Self(seed as u64 ^ MULTIPLIER)
     }
 
@@ -23,7 +24,7 @@ impl JavaRandom {
         self.0 >> (STATE_BITS - count)
     }
 
-    fn next_double(&mut self) -> f64 {
+    pub fn next_double(&mut self) -> f64 {
         ((self.next_bits(26) << 27) + self.next_bits(27)) as f64 / (1u64 << 53) as f64
     }
 }

@@ -30,13 +30,14 @@ pub(super) fn compare(a: Typed, operator: Operator, b: Typed, context: &Context)
     Ok(binary_expr(comparable(a, &ty, context)?, operator, comparable(b, &ty, context)?))
 }
 
-/// Primitives with no closer type in common meet as DOUBLE.
+/// Primitives with no closer type in common meet as STRING if both convert to it, or as DOUBLE.
 pub(super) fn meeting_type(a: &HiveType, b: &HiveType) -> Result<HiveType> {
     let both_cast_to =
         |to: HiveType| (skep_types::can_cast(a, &to) && skep_types::can_cast(b, &to)).then_some(to);
     match comparison_type(a, b) {
         Some(HiveType::Void) => Some(HiveType::Boolean),
         Some(ty) => Some(ty),
+        None if [a, b].iter().all(|ty| ty.converts_to(&HiveType::String)) => Some(HiveType::String),
         None => both_cast_to(HiveType::Double).or_else(|| both_cast_to(HiveType::Binary)),
     }
     .ok_or_else(|| Error::ArgumentType {
@@ -107,17 +108,23 @@ pub(super) fn in_list(mut call: Call) -> Result<Typed> {
     let items = call.args.split_off(1);
     let (value, context) = (&call.args[0], call.context());
     let mut lists = IndexMap::<HiveType, Vec<Expr>>::new();
+    let mut tests = Vec::new();
     for item in items {
         let item = fit_constant(item, value, context)?;
+        // DataFusion's algebra of lists is sound only for known values.
+        if item.constant().is_none_or(ScalarValue::is_null) && !value.expr.is_volatile() {
+            tests.push(compare(value.clone(), Operator::Eq, item, context)?);
+            continue;
+        }
         let ty = meeting_type(&value.ty, &item.ty)?;
         let ty = if ty.is_string() { HiveType::String } else { ty };
         let item = comparable(item, &ty, context)?;
         lists.entry(ty).or_default().extend(other_zero(&item).into_iter().chain([item]));
     }
-    let tests = lists
-        .into_iter()
-        .map(|(ty, list)| Ok(comparable(value.clone(), &ty, context)?.in_list(list, false)));
-    Ok(Typed::new(balanced(tests.collect::<Result<_>>()?, Operator::Or), HiveType::Boolean))
+    for (ty, list) in lists {
+        tests.push(comparable(value.clone(), &ty, context)?.in_list(list, false));
+    }
+    Ok(Typed::new(balanced(tests, Operator::Or), HiveType::Boolean))
 }
 
 /// Unlike `=`, DataFusion's IN tells 0.0 from -0.0.

@@ -138,13 +138,19 @@ fn chr(mut call: Call) -> Result<Typed> {
     })
 }
 
-fn concat(call: Call) -> Result<Typed> {
+fn concat(mut call: Call) -> Result<Typed> {
     if call.args.iter().all(|arg| arg.ty == HiveType::Binary) {
         return call.takes_many(&[], Bytes)?.binary(|row, out| {
             (0..row.arity()).try_for_each(|arg| row.bytes(arg).map(|part| out.extend(part)))
         });
     }
     let ty = bounded_concatenation(&call.args).unwrap_or(HiveType::String);
+    for index in 0..call.args.len() {
+        if matches!(call.ty(index), HiveType::Boolean | HiveType::Decimal { .. }) {
+            let value = vec![call.args[index].clone()];
+            call.args[index] = crate::scalar("java_text", value, call.context())?;
+        }
+    }
     let joined = call.takes_many(&[], Text)?.string(|row, out| {
         (0..row.arity()).try_for_each(|arg| row.str(arg).map(|part| out.push_str(part)))
     })?;

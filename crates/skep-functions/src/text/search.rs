@@ -97,6 +97,9 @@ fn position(text: &str, part: &str, start: i32) -> i32 {
     if skip > 0 && from == text.len() && skip > char_count(text) {
         return 0;
     }
+    if part.is_empty() {
+        return 1;
+    }
     let found = memmem::find(&text.as_bytes()[from..], part.as_bytes());
     found.map_or(0, |at| char_count(&text[..from + at]) as i32 + 1)
 }
