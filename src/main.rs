@@ -1,10 +1,13 @@
 //! The `skep` binary: arguments in, one call out.
 
+mod check;
 mod cluster;
 mod executor;
 mod operator;
 mod place;
+mod progress_bar;
 mod run;
+mod site;
 mod sql;
 mod terminal;
 
@@ -37,6 +40,8 @@ enum Command {
     Sql(sql::SqlArgs),
     /// Carry out manifests on this machine, with no cluster
     Run(run::RunArgs),
+    /// List what skep would refuse in scripts, without running them
+    Check(check::CheckArgs),
     /// Print the rows of a run in the cluster
     Results(cluster::RunArgs),
     /// Print the logs of a run's tasks
@@ -89,6 +94,7 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
     Ok(match command {
         Command::Sql(arguments) => sql::run(arguments).await?,
         Command::Run(arguments) => run::run(arguments).await?,
+        Command::Check(arguments) => check::run(arguments).await?,
         Command::Results(arguments) => cluster::results(arguments).await?,
         Command::Logs(arguments) => cluster::logs(arguments).await?,
         Command::Operator(arguments) => operator::run(arguments).await?,

@@ -8,8 +8,8 @@ use skep_catalog::{Location, Stores};
 use skep_engine::{Engine, LocalExecutors};
 use skep_session::{Host, SessionOptions, WAREHOUSE_SETTING};
 
-use crate::Failure;
 use crate::terminal::StageLines;
+use crate::{Failure, site};
 
 #[derive(Clone, clap::Args)]
 pub struct Place {
@@ -32,6 +32,7 @@ impl Place {
         silent: bool,
     ) -> Result<SessionOptions, Failure> {
         let warehouse = self.warehouse(&settings)?;
+        let settings = site::settings()?.into_iter().chain(settings).collect();
         Ok(SessionOptions {
             stores: Arc::new(Stores::from_env()),
             engine: self.engine(&warehouse, silent),
@@ -45,10 +46,14 @@ impl Place {
     }
 
     pub fn warehouse(&self, settings: &[(String, String)]) -> Result<Location, Failure> {
-        let setting = settings.iter().rfind(|(name, _)| name == WAREHOUSE_SETTING);
-        let chosen = self.warehouse.clone().or(setting.map(|(_, value)| value.clone()));
-        let chosen = chosen.or_else(|| std::env::var("SKEP_WAREHOUSE").ok());
-        Ok(match chosen.filter(|text| !text.is_empty()) {
+        let among = |settings: &[(String, String)]| {
+            let setting = settings.iter().rfind(|(name, _)| name == WAREHOUSE_SETTING);
+            setting.map(|(_, value)| value.clone())
+        };
+        let variable = std::env::var("SKEP_WAREHOUSE").ok();
+        let choices =
+            [self.warehouse.clone(), among(settings), variable, among(&site::settings()?)];
+        Ok(match choices.into_iter().flatten().find(|text| !text.is_empty()) {
             Some(url) if url.contains(":/") => Location::parse(&url)?,
             Some(path) => Location::from_local(path)?,
             None => Location::from_local(data_folder().join("warehouse"))?,

@@ -6,16 +6,20 @@ mod prompt;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use skep_session::{ErrorKind, Session, SessionOptions};
+use skep_session::{ErrorKind, Session, SessionOptions, WAREHOUSE_SETTING};
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use arguments::SqlArgs;
+pub use arguments::{SqlArgs, pair};
 
 use crate::place::user;
+use crate::progress_bar::PROGRESS;
 use crate::terminal::{Style, Terminal, say};
-use crate::{Failure, cluster};
+use crate::{Failure, cluster, site};
 
-pub async fn run(arguments: SqlArgs) -> Result<ExitCode, Failure> {
+pub async fn run(mut arguments: SqlArgs) -> Result<ExitCode, Failure> {
+    if arguments.init.is_empty() {
+        arguments.init = site::rc_files();
+    }
     let script = match (&arguments.execute, &arguments.file) {
         (Some(script), _) => Some(script.clone()),
         (_, Some(path)) => Some(read(path)?),
@@ -40,6 +44,7 @@ pub async fn run(arguments: SqlArgs) -> Result<ExitCode, Failure> {
         Ok(session) => session,
         Err(error) => return Ok(fail(&error)),
     };
+    session.report_to(PROGRESS.clone());
     let status = converse(&mut session, &arguments, script).await;
     engine.close().await;
     if let Err(error) = session.close().await {
@@ -76,9 +81,9 @@ async fn run_script(
 ) -> Result<ExitCode, Failure> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut terminal = Terminal::new(style);
+    let run = async { session.run(script, &mut Terminal::new(style)).await };
     Ok(tokio::select! {
-        result = session.run(script, &mut terminal) => match (result, file) {
+        result = run => match (result, file) {
             (Ok(()), _) => ExitCode::SUCCESS,
             (Err(error), Some(file)) => fail(&error.in_file(file)),
             (Err(error), None) => fail(&error),
@@ -92,10 +97,15 @@ async fn on_cluster(arguments: &SqlArgs, script: String) -> Result<ExitCode, Fai
     let sources = arguments.init.iter().map(|path| format!("SOURCE {path};"));
     // Pods keep UTC, and the script must see the caller's zone.
     let zone = ("hive.local.time.zone".to_owned(), skep_types::Zone::system().to_string());
+    let site = site::settings()?.into_iter().filter(|(name, _)| name != WAREHOUSE_SETTING);
     let run = cluster::SqlRun {
         script: sources.chain([script]).collect(),
         variables: arguments.variables.clone(),
-        settings: [zone].into_iter().chain(arguments.settings.iter().cloned()).collect(),
+        settings: [zone]
+            .into_iter()
+            .chain(site)
+            .chain(arguments.settings.iter().cloned())
+            .collect(),
         database: arguments.database.clone(),
         namespace: arguments.namespace.clone(),
         memory: arguments.place.memory,

@@ -1,7 +1,7 @@
 //! What a user sees of a script: rows on stdout, everything else on stderr.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,9 +9,11 @@ use futures::TryStreamExt;
 use skep_engine::{Observer, StageProgress, StageState, TaskLog};
 use skep_session::{CounterValues, Flow, Listener, Outcome, Report, Result, Rows, Step};
 
+use crate::progress_bar::{self, PROGRESS, ProgressBar};
+
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
 pub fn say(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(io::stderr(), "{}{line}", progress_bar::eraser());
 }
 
 /// Hive's closing lines for a statement. Warnings are shown even when `silent`.
@@ -39,6 +41,7 @@ pub struct StageLines;
 
 impl Observer for StageLines {
     fn stage(&self, stage: &StageProgress) {
+        PROGRESS.set(stage.finished as u64, stage.tasks as u64);
         if stage.state == StageState::Succeeded {
             let StageProgress { name, tasks, rows, shuffle_bytes, .. } = stage;
             say(format_args!(
@@ -60,16 +63,19 @@ pub struct Style {
     pub silent: bool,
     /// Echo each statement.
     pub verbose: bool,
+    /// Draw rows as a table, in place of `report`.
+    pub aligned: bool,
 }
 
 pub struct Terminal {
     style: Style,
     is_command: bool,
+    bar: Option<ProgressBar>,
 }
 
 impl Terminal {
     pub fn new(style: Style) -> Self {
-        Self { style, is_command: false }
+        Self { style, is_command: false, bar: None }
     }
 }
 
@@ -80,12 +86,17 @@ impl Listener for Terminal {
         if self.style.verbose {
             say(&step.text);
         }
+        if !self.style.silent && !step.is_command {
+            self.bar = Some(ProgressBar::start());
+        }
         Ok(Flow::Run)
     }
 
     async fn rows(&mut self, rows: Rows) -> Result<()> {
-        let mut chunks = rows.encode(self.style.report);
+        let mut chunks =
+            if self.style.aligned { rows.aligned() } else { rows.encode(self.style.report) };
         while let Some(chunk) = chunks.try_next().await? {
+            self.bar.take_if(|_| io::stdout().is_terminal());
             io::stdout().write_all(&chunk)?;
         }
         Ok(io::stdout().flush()?)
@@ -97,6 +108,7 @@ impl Listener for Terminal {
     }
 
     async fn finished(&mut self, outcome: &Outcome) -> Result<()> {
+        self.bar = None;
         let silent = self.style.silent || self.is_command;
         report_finished(outcome.rows, outcome.elapsed, &outcome.counters, silent);
         Ok(())

@@ -27,7 +27,8 @@ pub async fn run(machine: &Machine, query: &HiveQuery) -> std::result::Result<Ex
     let output = output.transpose().map_err(|cause| invalid(&cause))?;
 
     machine.tell(format_args!("HiveQuery {name}"));
-    let style = Style { report: Report::default(), silent: machine.silent, verbose: false };
+    let style =
+        Style { report: Report::default(), silent: machine.silent, verbose: false, aligned: false };
     let work = async |session: &mut skep_session::Session| {
         let steps = session.rehearse(script).await?.steps;
         if output.is_some() {

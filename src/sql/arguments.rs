@@ -15,7 +15,7 @@ pub struct SqlArgs {
     /// The file that holds the script; with neither, stdin or a prompt
     #[arg(short = 'f')]
     pub file: Option<String>,
-    /// A script to run first
+    /// A script to run first, in place of .hiverc
     #[arg(short = 'i', value_name = "FILE")]
     pub init: Vec<String>,
     /// Print only rows, warnings and errors
@@ -58,11 +58,11 @@ pub struct SqlArgs {
 impl SqlArgs {
     pub fn style(&self) -> Style {
         let report = Report { format: self.format, header: self.header };
-        Style { report, silent: self.silent, verbose: self.verbose }
+        Style { report, silent: self.silent, verbose: self.verbose, aligned: false }
     }
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     Ok((name.trim().into(), value.into()))
 }

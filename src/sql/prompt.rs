@@ -1,5 +1,6 @@
 //! The interactive prompt: a statement runs once its semicolon is typed.
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use rustyline::completion::Completer;
@@ -9,13 +10,15 @@ use rustyline::hint::Hinter;
 use rustyline::history::DefaultHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Editor, Helper};
-use skep_session::Session;
+use skep_session::{ReportFormat, Session};
 
 use crate::Failure;
 use crate::place::data_folder;
 use crate::terminal::Style;
 
 pub async fn run(session: &mut Session, style: Style) -> Result<ExitCode, Failure> {
+    let is_plain = style.report.format == ReportFormat::Hive;
+    let style = Style { aligned: is_plain && io::stdout().is_terminal(), ..style };
     let mut editor = Editor::<Assistant, DefaultHistory>::new()?;
     // The prompt works without a history, so a read-only home is no error.
     let history = data_folder().join("history");

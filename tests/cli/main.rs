@@ -3,8 +3,10 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod bad_input;
+mod check;
 mod command_line;
 mod executors;
 mod hiveql;
 mod reports;
+mod site;
 mod support;

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -60,7 +61,7 @@ impl Ledger {
     pub async fn head(&self) -> Result<Arc<Entry>> {
         match self.rehearsed_head().await? {
             Some(head) => Ok(head.lock().clone()),
-            None => self.log.head().await,
+            None => self.log.head().boxed().await,
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -212,7 +213,7 @@ impl Snapshot {
             return Ok(directories.iter().map(|directory| under(files, directory)).collect());
         }
         let (ledger, entry) = self.layer(table.temporary).await?;
-        let files = ledger.files_at(entry, roots).await?;
+        let files = ledger.files_at(entry, roots).boxed().await?;
         let listings: Vec<_> =
             directories.iter().map(|directory| under(&files, directory)).collect();
         let digests = listings.iter().map(|files| listing_digest(files));
@@ -269,14 +270,15 @@ impl Snapshot {
         let (private, shared): (Vec<_>, Vec<_>) =
             changes.into_iter().partition(Change::is_temporary);
         let mut committed = None;
+        // Boxed, or the compiler proves the whole commit `Send` again for every caller.
         if !shared.is_empty() {
-            committed = Some(Box::pin(catalog.shared.commit(&request(shared))).await?);
-            if let Err(error) = Box::pin(catalog.shared.maintain_if_due(Utc::now())).await {
+            committed = Some(catalog.shared.commit(&request(shared)).boxed().await?);
+            if let Err(error) = catalog.shared.maintain_if_due(Utc::now()).boxed().await {
                 tracing::warn!(%error, "cleaning the warehouse failed, and will be tried again");
             }
         }
         if !private.is_empty() {
-            match (Box::pin(catalog.private.commit(&request(private))).await, &committed) {
+            match (catalog.private.commit(&request(private)).boxed().await, &committed) {
                 (Ok(private), Some(Committed { warning: None }) | None) => {
                     committed = Some(private)
                 }

@@ -16,6 +16,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod walk;
 
 pub use ast::Span;
 pub use error::SyntaxError;
@@ -24,6 +25,7 @@ pub use lexer::Quoting;
 pub use script::{is_complete, split};
 pub use source::StatementText;
 pub use variables::Namespace;
+pub use walk::{Node, walk};
 
 use ast::{Expr, Query, Statement};
 

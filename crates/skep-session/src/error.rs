@@ -102,6 +102,18 @@ impl Error {
         self.0.kind
     }
 
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The line and column in the script.
+    pub(crate) fn position(&self) -> Option<(usize, usize)> {
+        Some(match self.0.place.as_ref()? {
+            Place::Exact(excerpt) => (excerpt.line, excerpt.column),
+            Place::Statement { line } => (*line, 1),
+        })
+    }
+
     /// Hive's error code, where it has one.
     pub fn code(&self) -> Option<u32> {
         self.0.code

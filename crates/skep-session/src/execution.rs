@@ -51,7 +51,8 @@ impl<'a> Execution<'a> {
             catalog = catalog.with_trash_retention(Duration::from_secs(hours.saturating_mul(3600)));
         }
         let snapshot = catalog.snapshot();
-        Ok(Self { session, snapshot, context, counters: Arc::default(), opened: Mutex::default() })
+        let counters = Arc::new(Counters::reporting_to(Arc::clone(&session.progress)));
+        Ok(Self { session, snapshot, context, counters, opened: Mutex::default() })
     }
 
     pub async fn run(&self, statement: &Statement) -> Result<Reply> {

@@ -3,6 +3,8 @@
 //! Every front end opens a [`Session`] and hands it a script and a [`Listener`]. Each statement
 //! has its variables replaced, is parsed, and runs as an `Execution` on one snapshot of the catalog.
 
+mod aligned;
+mod check;
 mod commands;
 mod config;
 mod ddl;
@@ -20,6 +22,7 @@ mod report;
 mod rows;
 mod session;
 
+pub use check::{Checker, Finding, HiveVersion, Verdict};
 pub use error::{Error, ErrorKind, Result};
 pub use host::{Host, LocalDisk};
 pub use listener::{Effect, Flow, Listener, Outcome, Step};
@@ -28,4 +31,4 @@ pub use report::{Report, ReportFormat};
 pub use rows::Rows;
 pub use session::{Rehearsal, Session, SessionOptions, WAREHOUSE_SETTING};
 pub use skep_hiveql::is_complete;
-pub use skep_tables::CounterValues;
+pub use skep_tables::{CounterValues, Progress};

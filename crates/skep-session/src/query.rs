@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
-use futures::TryStreamExt;
+use futures::{FutureExt, TryStreamExt};
 use skep_engine::{StatementOptions, Tuning};
 use skep_hiveql::ast::{Explain, Query, Statement};
 use skep_planner::QueryPlan;
@@ -38,7 +38,7 @@ impl Execution<'_> {
     }
 
     async fn start(&self, plan: LogicalPlan) -> Result<SendableRecordBatchStream> {
-        Ok(self.session.engine.execute(plan, &self.statement_options()?).await?)
+        Ok(self.session.engine.execute(plan, &self.statement_options()?).boxed().await?)
     }
 
     pub(crate) async fn explain(&self, explain: &Explain) -> Result<Reply> {

@@ -68,15 +68,7 @@ impl Rows {
     pub(crate) async fn into_text(mut self) -> Result<Vec<Vec<Option<String>>>> {
         let mut rows = Vec::new();
         while let Some(batch) = self.batches.try_next().await? {
-            let printers = printers(&batch, &self.columns, self.zone)?;
-            for row in 0..batch.num_rows() {
-                let cell = |printer: &Printer| {
-                    let mut text = Vec::new();
-                    printer.write(row, &mut text);
-                    (!printer.is_null(row)).then(|| String::from_utf8_lossy(&text).into_owned())
-                };
-                rows.push(printers.iter().map(cell).collect());
-            }
+            rows.extend(text_of(&batch, &self.columns, self.zone)?);
         }
         Ok(rows)
     }
@@ -89,4 +81,20 @@ pub(crate) fn printers<'a>(
 ) -> Result<Vec<Printer<'a>>> {
     let arrays = batch.columns().iter().zip(columns);
     arrays.map(|(array, column)| Ok(Printer::new(array.as_ref(), &column.ty, zone)?)).collect()
+}
+
+pub(crate) fn text_of(
+    batch: &RecordBatch,
+    columns: &[Column],
+    zone: Zone,
+) -> Result<Vec<Vec<Option<String>>>> {
+    let printers = printers(batch, columns, zone)?;
+    let cell = |printer: &Printer, row| {
+        let mut text = Vec::new();
+        printer.write(row, &mut text);
+        (!printer.is_null(row)).then(|| String::from_utf8_lossy(&text).into_owned())
+    };
+    Ok((0..batch.num_rows())
+        .map(|row| printers.iter().map(|printer| cell(printer, row)).collect())
+        .collect())
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use skep_catalog::{Catalog, DEFAULT_DATABASE, Location, Stores};
 use skep_engine::Engine;
 use skep_hiveql::StatementText;
 use skep_hiveql::ast::{Command, Statement};
 use skep_planner::Macro;
-use skep_tables::Counters;
+use skep_tables::{Counters, Progress};
 
 use crate::config::Config;
 use crate::execution::{Execution, Reply};
@@ -43,6 +44,7 @@ pub struct Session {
     pub(crate) database: String,
     pub(crate) user: String,
     pub(crate) macros: HashMap<String, Macro>,
+    pub(crate) progress: Arc<Progress>,
     statements: usize,
     has_quit: bool,
 }
@@ -64,6 +66,7 @@ impl Session {
             database: DEFAULT_DATABASE.into(),
             user: options.user,
             macros: HashMap::new(),
+            progress: Arc::default(),
             statements: 0,
             has_quit: false,
         };
@@ -75,6 +78,11 @@ impl Session {
 
     pub fn database(&self) -> &str {
         &self.database
+    }
+
+    /// Has the scans of this process tell `progress` how far they are.
+    pub fn report_to(&mut self, progress: Arc<Progress>) {
+        self.progress = progress;
     }
 
     /// Whether a script has said `quit` or `exit`.
@@ -91,16 +99,19 @@ impl Session {
 
     /// Runs each statement in turn, and stops at the first that fails.
     pub async fn run(&mut self, script: &str, listener: &mut dyn Listener) -> Result<()> {
-        self.run_nested(script, listener, 0).await
+        self.run_nested(script, listener, 0).boxed().await
     }
 
     /// Finds syntax errors and unknown names anywhere in a script, and changes nothing: its DDL
     /// applies to a catalog in memory, and its queries are only planned.
     pub async fn rehearse(&self, script: &str) -> Result<Rehearsal> {
-        let mut understudy = Self { catalog: self.catalog.rehearsal(), ..self.clone() };
         let mut rehearsal = Rehearsal::default();
-        understudy.run(script, &mut rehearsal).await?;
+        self.understudy().run(script, &mut rehearsal).await?;
         Ok(rehearsal)
+    }
+
+    pub(crate) fn understudy(&self) -> Self {
+        Self { catalog: self.catalog.rehearsal(), ..self.clone() }
     }
 
     /// Removes the session's temporary tables.
@@ -160,7 +171,7 @@ impl Session {
         result.map_err(|error| error.in_file(path))
     }
 
-    async fn step(
+    pub(crate) async fn step(
         &mut self,
         text: &StatementText,
         statement: &Statement,
@@ -207,7 +218,7 @@ impl Session {
         let mut attempt = 1;
         loop {
             let execution = Execution::new(self)?;
-            match execution.run(statement).await {
+            match execution.run(statement).boxed().await {
                 Err(error) if error.kind() == ErrorKind::Conflict && attempt < MAX_ATTEMPTS => {
                     attempt += 1;
                 }

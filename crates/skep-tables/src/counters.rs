@@ -17,21 +17,49 @@ pub struct CounterValues {
 /// The counters of one task attempt or one statement, found through the session's configuration.
 /// Only a winning attempt's values are merged, so a retry counts nothing twice.
 #[derive(Debug, Default)]
-pub struct Counters(Mutex<CounterValues>);
+pub struct Counters {
+    values: Mutex<CounterValues>,
+    pub(crate) progress: Arc<Progress>,
+}
+
+/// How much work is done, and how much is known of so far, in any one unit.
+#[derive(Debug, Default)]
+pub struct Progress(Mutex<(u64, u64)>);
+
+impl Progress {
+    pub fn set(&self, done: u64, total: u64) {
+        *self.0.lock() = (done, total);
+    }
+
+    pub(crate) fn add(&self, done: u64, total: u64) {
+        let mut amounts = self.0.lock();
+        *amounts = (amounts.0 + done, amounts.1 + total);
+    }
+
+    /// From 0 to 1.
+    pub fn share(&self) -> f64 {
+        let (done, total) = *self.0.lock();
+        done.min(total) as f64 / total.max(1) as f64
+    }
+}
 
 impl Counters {
+    pub fn reporting_to(progress: Arc<Progress>) -> Self {
+        Self { progress, ..Self::default() }
+    }
+
     pub fn of(context: &TaskContext) -> Arc<Self> {
         context.session_config().get_extension().unwrap_or_default()
     }
 
     pub fn add(&self, group: &str, name: &str, amount: i64) {
-        let mut values = self.0.lock();
+        let mut values = self.values.lock();
         let count = values.counts.entry(group.into()).or_default().entry(name.into()).or_default();
         *count = count.saturating_add(amount);
     }
 
     pub fn warn(&self, kind: &str, message: impl FnOnce() -> String) {
-        self.0.lock().warnings.entry(kind.into()).or_insert_with(message);
+        self.values.lock().warnings.entry(kind.into()).or_insert_with(message);
     }
 
     pub fn merge(&self, other: &CounterValues) {
@@ -46,6 +74,6 @@ impl Counters {
     }
 
     pub fn values(&self) -> CounterValues {
-        self.0.lock().clone()
+        self.values.lock().clone()
     }
 }

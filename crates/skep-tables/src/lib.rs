@@ -7,7 +7,7 @@ mod scan;
 pub mod write;
 
 pub use codec::Codec;
-pub use counters::{CounterValues, Counters};
+pub use counters::{CounterValues, Counters, Progress};
 pub use open::{OpenTable, Sample, ScanOptions, Size, format_of, format_with};
 pub use scan::ScanExec;
 pub use write::extension_planners;

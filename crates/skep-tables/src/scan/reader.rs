@@ -54,6 +54,7 @@ pub(super) fn read(
         filter: conjunction_opt(exec.filters.iter().cloned()),
         pruner: Mutex::default(),
     });
+    reader.counters.progress.add(0, splits.iter().map(|split| split.stored).sum());
     let open = if limit.is_some() { 1 } else { splits_open(&splits) };
     let batches = stream::iter(splits).map(move |split| Arc::clone(&reader).batches(split));
     let mut batches = match open {
@@ -106,6 +107,7 @@ impl Reader {
         Box::pin(try_stream! {
             let file = &split.file;
             if self.keeps(file, None)?.is_some_and(|kept| kept == [false]) {
+                self.counters.progress.add(split.stored, 0);
                 return;
             }
             let constants = self.constants(file)?;
@@ -118,6 +120,7 @@ impl Reader {
                     }
                 }
             }
+            self.counters.progress.add(split.stored, 0);
         })
     }
 

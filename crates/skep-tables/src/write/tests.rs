@@ -62,7 +62,10 @@ async fn only_the_attempt_that_is_reported_counts() {
     let (winner, _loser) = tokio::join!(attempt(&catalog, &write), attempt(&catalog, &write));
     assert_eq!(files(&catalog, "_skep.d/staging").await.len(), 2);
     assert_eq!(write.commit(&winner).await.unwrap().rows, 1000);
-    assert_eq!(files(&catalog, "t").await.iter().map(|file| file.location.name()).join(" "), "000000_0");
+    assert_eq!(
+        files(&catalog, "t").await.iter().map(|file| file.location.name()).join(" "),
+        "000000_0"
+    );
     assert!(files(&catalog, "_skep.d/staging").await.is_empty());
 }
 
@@ -82,7 +85,10 @@ async fn files_are_cut_near_the_target_size_and_keep_the_order_of_rows() {
     let output = attempt(&catalog, &write).await;
     write.commit(&output).await.unwrap();
     let files = files(&catalog, "t").await;
-    assert!(files.len() > 5 && files[..files.len() - 1].iter().all(|file| (90_000..110_000).contains(&file.size)));
+    assert!(
+        files.len() > 5
+            && files[..files.len() - 1].iter().all(|file| (90_000..110_000).contains(&file.size))
+    );
     let mut text = Vec::new();
     for file in files {
         text.extend(catalog.stores().get(&file.location).await.unwrap().unwrap());
