@@ -14,7 +14,7 @@ spec:
     USE example_clicks;
     CREATE TABLE IF NOT EXISTS digits (d INT);
     INSERT OVERWRITE TABLE digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);
-    CREATE VIEW IF NOT EXISTS thousand AS
+    CREATE TABLE IF NOT EXISTS thousand AS
       SELECT a.d * 100 + b.d * 10 + c.d AS n FROM digits a CROSS JOIN digits b CROSS JOIN digits c;
 
     CREATE TABLE IF NOT EXISTS clicks (page INT, user_id INT) STORED AS PARQUET;

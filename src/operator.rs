@@ -13,7 +13,7 @@ use crate::cluster::interruption;
 
 /// Libraries that are chatty at the operator's own level.
 const QUIET: &str =
-    "kube_runtime=warn,ballista_scheduler=error,ballista_core=error,object_store=warn";
+    "kube_runtime=warn,ballista_scheduler=off,ballista_core=error,object_store=warn";
 
 #[derive(Args)]
 pub struct OperatorArgs {

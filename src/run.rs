@@ -1,6 +1,7 @@
 //! `skep run -f`: carries out manifests on this machine, in the order given.
 
 mod hive_query;
+mod table;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -55,6 +56,7 @@ pub async fn run(arguments: RunArgs) -> Result<ExitCode, Failure> {
         let status = match manifest {
             Manifest::ConfigMap(_) => continue,
             Manifest::HiveQuery(query) => hive_query::run(&machine, query).await?,
+            Manifest::Table(table) => table::apply(&machine, table).await?,
         };
         if status != ExitCode::SUCCESS {
             return Ok(status);

@@ -22,6 +22,8 @@ rules:
   # It patches finalizers, and deletes the runs of `skep sql --cluster` whose caller has gone.
   - {apiGroups: [skep.dev], resources: [hivequeries], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [skep.dev], resources: [hivequeries/status], verbs: [patch]}
+  - {apiGroups: [skep.dev], resources: [tables], verbs: [list, watch, patch]}
+  - {apiGroups: [skep.dev], resources: [tables/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
@@ -62,6 +64,7 @@ kind: Role
 {{ include "skep.rbacMetadata" (list . (print $name "-reader")) }}
 rules:
   - {apiGroups: [skep.dev], resources: [hivequeries], verbs: [get, list, watch]}
+  - {apiGroups: [skep.dev], resources: [tables], verbs: [get, list, watch]}
 ---
 # For those who may run scripts, and so read and write the whole bucket.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -69,3 +72,4 @@ kind: Role
 {{ include "skep.rbacMetadata" (list . (print $name "-user")) }}
 rules:
   - {apiGroups: [skep.dev], resources: [hivequeries], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [skep.dev], resources: [tables], verbs: [get, list, watch, create, update, patch, delete]}

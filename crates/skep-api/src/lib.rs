@@ -8,6 +8,7 @@ mod manifest;
 mod quantity;
 mod run;
 mod status;
+mod table;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
@@ -22,9 +23,13 @@ pub use status::{
     Access, ConditionType, Phase, Reason, ResultSummary, RunStatus, StageStatus, Statements,
     shorten,
 };
+pub use table::{
+    DeletionPolicy, Retention, SortedColumn, Table, TableBuckets, TableColumn, TableSpec,
+    TableStatus,
+};
 
 fn definitions() -> Vec<CustomResourceDefinition> {
-    vec![HiveQuery::crd()]
+    vec![HiveQuery::crd(), Table::crd()]
 }
 
 /// The definitions of every resource, as a stream of YAML documents.

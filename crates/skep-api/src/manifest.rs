@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::HiveQuery;
+use crate::{HiveQuery, Table};
 
 const API_VERSION: &str = "skep.dev/v1alpha1";
 
@@ -14,6 +14,7 @@ const API_VERSION: &str = "skep.dev/v1alpha1";
 pub enum Manifest {
     ConfigMap(Box<ConfigMap>),
     HiveQuery(Box<HiveQuery>),
+    Table(Box<Table>),
 }
 
 impl Manifest {
@@ -40,6 +41,7 @@ impl Manifest {
         match value["kind"].as_str() {
             Some("ConfigMap") => typed(value).map(Self::ConfigMap),
             Some("HiveQuery") => custom(value).map(Self::HiveQuery),
+            Some("Table") => custom(value).map(Self::Table),
             Some(other) => Err(format!("skep does not carry out the kind {other}")),
             None => Err("it has no kind".into()),
         }

@@ -164,6 +164,29 @@ pub enum Reason {
     ImagePullFailed,
     Unschedulable,
     PodNotStarted,
+    Applied,
+    Refused,
+    Dropped,
+    Created,
+    Altered,
+    PartitionsAdded,
+    PartitionsExpired,
+}
+
+impl Reason {
+    /// Whether an Event with this reason tells of things going as they should.
+    pub fn is_normal(self) -> bool {
+        matches!(
+            self,
+            Self::Started
+                | Self::Resumed
+                | Self::Succeeded
+                | Self::Created
+                | Self::Altered
+                | Self::PartitionsAdded
+                | Self::PartitionsExpired
+        )
+    }
 }
 
 impl fmt::Display for Reason {

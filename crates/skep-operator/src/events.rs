@@ -1,4 +1,4 @@
-//! Events on a run. They are made here, not by `kube`'s recorder, whose names for them are too
+//! Events on a resource. They are made here, not by `kube`'s recorder, whose names for them are too
 //! long when the resource's own name is.
 
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -24,12 +24,11 @@ impl Events {
 
     /// Publishes in the background: an Event is never worth delaying or failing a run for.
     pub fn publish(&self, regarding: &ObjectReference, reason: Reason, note: &str) {
-        let normal = matches!(reason, Reason::Started | Reason::Resumed | Reason::Succeeded);
         let event = Event {
             metadata: ObjectMeta { generate_name: Some("skep-".into()), ..Default::default() },
             regarding: Some(regarding.clone()),
             event_time: Some(MicroTime(Timestamp::now())),
-            type_: Some(if normal { "Normal" } else { "Warning" }.into()),
+            type_: Some(if reason.is_normal() { "Normal" } else { "Warning" }.into()),
             action: Some("Run".into()),
             reason: Some(reason.to_string()),
             note: Some(shorten(note, MAX_NOTE_BYTES)),

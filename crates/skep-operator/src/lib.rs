@@ -24,6 +24,7 @@ mod protocol;
 mod record;
 mod run;
 mod server;
+pub mod table;
 
 pub use config::{Config, Identity};
 pub use error::{Error, Result};

@@ -23,7 +23,7 @@ use crate::pods::{self, Pods};
 use crate::record::Folder;
 use crate::run::Run;
 use crate::server::{self, Attendance};
-use crate::{Config, Error, Identity, Result, controller};
+use crate::{Config, Error, Identity, Result, controller, table};
 
 const API_PORT: u16 = 8080;
 const METRICS_PORT: u16 = 9090;
@@ -68,6 +68,7 @@ pub async fn serve(
     tracing::info!(warehouse = %operator.config.warehouse, "serving");
     tokio::select! {
         _ = tokio::spawn(controller::control(operator.clone())) => {}
+        _ = tokio::spawn(table::control(operator.clone())) => {}
         _ = tokio::spawn(pods::watch(operator.clone())) => {}
         _ = tokio::spawn(controller::sweep(operator.clone())) => {}
         () = stop => {

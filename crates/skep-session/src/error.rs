@@ -53,6 +53,11 @@ impl Error {
         Self(Box::new(Details { kind, code: None, message, span: None, place: None, file: None }))
     }
 
+    /// What went wrong, without a code or a place in the script.
+    pub fn cause(&self) -> &str {
+        &self.0.message
+    }
+
     pub(crate) fn semantic(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Semantic, message)
     }

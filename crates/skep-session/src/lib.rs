@@ -17,7 +17,7 @@ mod listener;
 mod outline;
 mod partitions;
 mod query;
-mod quoting;
+pub mod quoting;
 mod report;
 mod rows;
 mod session;

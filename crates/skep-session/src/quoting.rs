@@ -1,14 +1,14 @@
 //! Names and values written as HiveQL, so that they parse back to themselves.
 
-pub(crate) fn name(name: &str) -> String {
+pub fn name(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
-pub(crate) fn table(table: &skep_catalog::TableName) -> String {
+pub fn table(table: &skep_catalog::TableName) -> String {
     format!("{}.{}", name(&table.database), name(&table.table))
 }
 
-pub(crate) fn string(text: &str) -> String {
+pub fn string(text: &str) -> String {
     let mut quoted = String::from("'");
     for c in text.chars() {
         match c {

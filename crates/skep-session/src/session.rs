@@ -76,6 +76,17 @@ impl Session {
         Ok(session)
     }
 
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// The catalog as a script's DDL would leave it. Nothing changes.
+    pub async fn catalog_after(&self, script: &str) -> Result<Catalog> {
+        let mut understudy = self.understudy();
+        understudy.run(script, &mut Rehearsal::default()).await?;
+        Ok(understudy.catalog)
+    }
+
     pub fn database(&self) -> &str {
         &self.database
     }
