@@ -1,4 +1,4 @@
-//! Finds what skep would refuse in a set of scripts, by rehearsing each and going on after errors.
+//! Finds what skep would refuse in a set of scripts, by rehearsing each and going on after an error.
 
 mod changes;
 
