@@ -5,7 +5,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, ListArray, StringArray, StringViewArray, StructArray,
+    new_null_array,
+};
 use arrow::compute::cast as arrow_cast;
 use arrow::datatypes::Field;
 use skep_types::{Column, HiveType, Zone, can_cast, cast, fields};
@@ -140,4 +143,19 @@ pub(crate) fn keeps_order(ty: &HiveType, wanted: &HiveType) -> bool {
         }
         _ => false,
     }
+}
+
+/// Strings that point into the same bytes, unless they are `padded` or have to be mended.
+pub(crate) fn text_of(binaries: &BinaryArray, padded: bool) -> ArrayRef {
+    if !padded && let Ok(strings) = StringArray::try_from_binary(binaries.clone()) {
+        return Arc::new(StringViewArray::from(&strings));
+    }
+    let mended = binaries.iter().map(|bytes| {
+        let mut bytes = bytes?;
+        while padded && let [rest @ .., b' '] = bytes {
+            bytes = rest;
+        }
+        Some(String::from_utf8_lossy(bytes))
+    });
+    Arc::new(mended.collect::<StringViewArray>())
 }

@@ -108,6 +108,14 @@ impl Format {
         }
     }
 
+    /// What the table's own Avro schema says of a column.
+    pub fn comment(&self, column: &str) -> Option<String> {
+        match self {
+            Self::Avro(avro) => avro.comment(column),
+            _ => None,
+        }
+    }
+
     /// Whether ranges of this file can be read apart, at a cost in proportion to their lengths.
     pub fn can_split(&self, file_name: &str) -> bool {
         match self {

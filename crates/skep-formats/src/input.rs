@@ -85,6 +85,19 @@ impl Input {
         Ok(())
     }
 
+    /// Moves on to the next `mark`. False if none starts before `end`; one that is found may not.
+    pub async fn seek(&mut self, mark: &[u8], end: u64) -> Result<bool> {
+        while self.offset < end && !self.ended {
+            self.extend().await?;
+            if let Some(at) = memchr::memmem::find(self.window(), mark) {
+                self.consume(at);
+                return Ok(true);
+            }
+            self.consume(self.window().len().saturating_sub(mark.len() - 1));
+        }
+        Ok(false)
+    }
+
     /// The buffer doubles when it is over half full, so a long record takes linear time.
     fn make_room(&mut self) -> Result<()> {
         self.buffer.copy_within(self.start..self.filled, 0);

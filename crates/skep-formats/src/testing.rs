@@ -25,7 +25,7 @@ pub const ALL_VALUES: &str = "\
     aGk=|0001-01-01|0001-01-01 00:00:00.000000001|-999.99|1234567890123456789012345678.0123456789|\
     a,\\N,b|k=9999-12-31 23:59:59.999999999,l=\\N|7,1582-10-04\u{4}\n\
     \\N\n\
-    0|0|0|0|0.0|0.0|false||x|y|eA==|1970-01-01|1969-12-31 23:59:59.5|0|-0.0000000001|||\\N,\\N\n";
+    0|0|0|0|0.0|0.0|false||x|y|eA==|1970-01-01|1969-12-31 23:59:58.5|0|-0.0000000001|||\\N,\\N\n";
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
@@ -160,4 +160,21 @@ pub fn assert_round_trip(format: &Format, compression: Option<Compression>) {
 /// The numbers below `count`, one on each line.
 pub fn numbers(count: usize) -> String {
     (0..count).map(|n| format!("{n}\n")).collect()
+}
+
+/// The rows of `text`, which is in the [`piped`] format, are read as they were written.
+pub fn assert_survives(format: &Format, declaration: &str, text: &str) {
+    let expected = read(&piped(), &file("source", text), declaration).unwrap();
+    let written = write(format, declaration, text, None);
+    assert_eq!(read(format, &written, declaration).unwrap(), expected);
+}
+
+/// A file with one byte changed gives rows, or an error that names it.
+pub fn assert_damage_is_contained(format: &Format, at: proptest::sample::Index, byte: u8) {
+    let mut bytes = contents(&write(format, ALL_TYPES, ALL_VALUES, None));
+    *at.get_mut(&mut bytes) = byte;
+    let damaged = file("bad", bytes);
+    if let Err(error) = read_range(format, &damaged, 0..damaged.size, &request(ALL_TYPES)) {
+        assert!(error.to_string().starts_with("cannot read bad: "), "{error}");
+    }
 }

@@ -28,7 +28,12 @@ pub fn format_with(
         output_format: &storage.output_format,
     };
     let settings = skep_formats::SETTINGS.iter().filter_map(|key| settings.get_key_value(*key));
-    let properties = settings.chain(&storage.serde_properties).chain(&table.properties);
+    // Every partition is read by the table's Avro schema of today.
+    let is_schema = |key: &str| key.starts_with("avro.schema.");
+    let schema = table.storage.serde_properties.iter().filter(|(key, _)| is_schema(key));
+    let properties =
+        settings.chain(&storage.serde_properties).chain(schema).chain(&table.properties);
+    let properties = properties.filter(|(key, value)| !is_schema(key) || *value != "none");
     Format::new(classes, &properties.map(|(key, value)| (key.clone(), value.clone())).collect())
 }
 

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
-
 use super::header::{Contents, Header};
 use crate::input::Input;
 use crate::rows::cursor::Cursor;
@@ -38,7 +36,7 @@ impl Frames {
         };
         if range.start > 0 {
             input = Input::new(file, range.start.max(input.offset()), range.end, None)?;
-            if !seek_mark(&mut input, &header.mark, range.end).await? {
+            if !input.seek(&header.mark, range.end).await? {
                 return Ok(None);
             }
         }
@@ -101,19 +99,6 @@ impl Frames {
 
 fn truncated() -> Error {
     Error::data("it is truncated or corrupt")
-}
-
-/// False if no mark starts before `end`.
-async fn seek_mark(input: &mut Input, mark: &[u8], end: u64) -> Result<bool> {
-    while input.offset() < end && !input.ended() {
-        input.extend().await?;
-        if let Some(at) = memmem::find(input.window(), mark) {
-            input.consume(at);
-            return Ok(true);
-        }
-        input.consume(input.window().len().saturating_sub(mark.len() - 1));
-    }
-    Ok(false)
 }
 
 fn skip_unit(contents: &Contents, cursor: &mut Cursor) -> Option<()> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, BinaryArray, BooleanArray, Int8Array, ListArray, PrimitiveArray, StringArray,
+    Array, ArrayRef, BinaryArray, BooleanArray, Int8Array, ListArray, PrimitiveArray,
     StringViewArray, StructArray, UInt32Array,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
@@ -23,6 +23,7 @@ use super::time::Clock;
 use super::types::Node;
 use super::unpack::{self, BitRuns, ByteRuns, IntegerRuns};
 use crate::Result;
+use crate::adapt::text_of;
 use crate::calendar::from_hybrid;
 
 /// What has been fetched of a stripe.
@@ -296,7 +297,6 @@ fn rescale(value: i128, from: i64, to: u8) -> Option<i128> {
     }
 }
 
-/// Strings point into the decompressed bytes, unless they have to be mended.
 fn strings(
     offsets: Vec<i32>,
     stream: &mut Stream,
@@ -305,21 +305,10 @@ fn strings(
 ) -> Result<ArrayRef> {
     let bytes = Buffer::from(stream.take(offsets.last().map_or(0, |&end| end as usize))?);
     let binaries = BinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes, nulls)?;
-    let padded = matches!(ty, HiveType::Char(_));
-    if *ty == HiveType::Binary {
-        return Ok(Arc::new(binaries));
-    }
-    if !padded && let Ok(strings) = StringArray::try_from_binary(binaries.clone()) {
-        return Ok(Arc::new(StringViewArray::from(&strings)));
-    }
-    let mended = binaries.iter().map(|bytes| {
-        let mut bytes = bytes?;
-        while padded && let [rest @ .., b' '] = bytes {
-            bytes = rest;
-        }
-        Some(String::from_utf8_lossy(bytes))
-    });
-    Ok(Arc::new(mended.collect::<StringViewArray>()))
+    Ok(match ty {
+        HiveType::Binary => Arc::new(binaries),
+        _ => text_of(&binaries, matches!(ty, HiveType::Char(_))),
+    })
 }
 
 fn structs(

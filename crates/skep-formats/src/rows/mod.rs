@@ -13,7 +13,7 @@ mod pattern;
 mod scalars;
 #[cfg(test)]
 mod tests;
-mod values;
+pub(crate) mod values;
 
 use serde::{Deserialize, Serialize};
 use skep_types::{Column, HiveType, Zone};

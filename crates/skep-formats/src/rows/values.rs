@@ -9,12 +9,12 @@ use skep_types::{HiveType, Printer, Zone};
 
 use crate::Result;
 
-pub(super) struct Values<'a> {
+pub(crate) struct Values<'a> {
     nulls: Option<NullBuffer>,
     pub shape: Shape<'a>,
 }
 
-pub(super) enum Shape<'a> {
+pub(crate) enum Shape<'a> {
     Primitive(Primitives<'a>),
     Array(Offsets<'a>, Box<Values<'a>>),
     /// The keys and the values.
@@ -23,13 +23,13 @@ pub(super) enum Shape<'a> {
     Union(&'a Int8Array, Vec<Values<'a>>),
 }
 
-pub(super) struct Primitives<'a> {
+pub(crate) struct Primitives<'a> {
     pub ty: &'a HiveType,
     pub array: &'a dyn Array,
     pub printer: Printer<'a>,
 }
 
-pub(super) struct Offsets<'a>(&'a [i32]);
+pub(crate) struct Offsets<'a>(&'a [i32]);
 
 impl Offsets<'_> {
     pub fn of(&self, row: usize) -> Range<usize> {

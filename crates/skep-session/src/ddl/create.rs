@@ -149,10 +149,12 @@ impl Execution<'_> {
 
     pub(super) async fn settle_storage(&self, table: &Table, storage: &mut Storage) -> Result<()> {
         self.fetch_avro_schema(table, storage).await?;
-        let columns = skep_tables::format_of(table, storage)?.columns(&storage.data_columns())?;
+        let format = skep_tables::format_of(table, storage)?;
+        let columns = format.columns(&storage.data_columns())?;
         let with_comment = |column: skep_types::Column| {
             let declared = storage.columns.iter().find(|field| field.name == column.name);
-            Field { comment: declared.and_then(|field| field.comment.clone()), ..column.into() }
+            let comment = format.comment(&column.name).or_else(|| declared?.comment.clone());
+            Field { comment, ..column.into() }
         };
         storage.columns = columns.into_iter().map(with_comment).collect();
         check_columns(storage, &table.partition_columns)
