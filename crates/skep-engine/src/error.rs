@@ -7,6 +7,8 @@ use arrow::error::ArrowError;
 use datafusion::common::DataFusionError;
 use skep_tables::write;
 
+use crate::pool::OutOfMemory;
+
 /// The message that the cause of `error` wrote, without the wrappers that it travelled in.
 pub fn describe(error: &DataFusionError) -> String {
     match error {
@@ -62,6 +64,7 @@ fn is_failed_request(error: &(dyn Error + 'static)) -> bool {
 
 pub(crate) fn is_out_of_memory(error: &DataFusionError) -> bool {
     matches!(error.find_root(), DataFusionError::ResourcesExhausted(_))
+        || causes(error).any(|cause| cause.is::<OutOfMemory>())
 }
 
 pub(crate) fn external(error: impl Error + Send + Sync + 'static) -> DataFusionError {

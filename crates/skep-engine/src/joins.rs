@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::physical_expr::conjunction_opt;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::{CastExpr, Column};
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_plan::aggregates::AggregateExec;
-use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::union::UnionExec;
 use recursive::recursive;
 use skep_tables::ScanExec;
 
-use crate::operators::{Plan, estimated_bytes, estimated_rows, find, with_children};
+use crate::operators::{Plan, SieveExec, estimated_bytes, estimated_rows, find, with_children};
 
 /// How many times its size a row takes while it is put into a hash table.
 const TABLE_GROWTH: u64 = 4;
@@ -46,40 +50,84 @@ pub(crate) fn share_tables(plan: Plan, threads: usize, mut allowance: u64) -> Re
     .data()
 }
 
-/// Drops rows that a join will not match before they are grouped, instead of after.
-///
-/// A scan uses a join's keys only to skip blocks. Testing each row as well pays below an
-/// aggregation, which is where a correlated subquery ends up.
-pub(crate) fn filter_before_grouping(plan: &Plan) -> Result<Plan> {
+/// Puts a sieve on each scan that has the keys of a join with other work below it.
+pub(crate) fn add_sieves(plan: &Plan) -> Result<Plan> {
     descend(plan, &HashSet::new(), &HashSet::new())
 }
 
-/// `above` has the filters of all joins above `plan`, and `worthwhile` those above an aggregation.
+/// `above` has the filters of all joins above `plan`, and `distant` those with work in between.
 #[recursive]
-fn descend(plan: &Plan, above: &HashSet<u64>, worthwhile: &HashSet<u64>) -> Result<Plan> {
+fn descend(plan: &Plan, above: &HashSet<u64>, distant: &HashSet<u64>) -> Result<Plan> {
     if plan.is::<ScanExec>() {
         let mut filters = Vec::new();
         plan.apply_expressions(&mut |filter| {
-            if filter.expression_id().is_some_and(|id| worthwhile.contains(&id)) {
+            if filter.expression_id().is_some_and(|id| distant.contains(&id))
+                && filter.children().into_iter().all(is_column)
+            {
                 filters.push(Arc::clone(filter));
             }
             Ok(TreeNodeRecursion::Continue)
         })?;
-        return Ok(match conjunction_opt(filters) {
-            Some(filter) => Arc::new(FilterExec::try_new(filter, Arc::clone(plan))?),
-            None => Arc::clone(plan),
-        });
+        let scan = Arc::clone(plan);
+        return Ok(if filters.is_empty() { scan } else { Arc::new(SieveExec::new(scan, filters)) });
     }
+    let join = plan.downcast_ref::<HashJoinExec>();
+    let distant = if join.is_some() || plan.is::<AggregateExec>() { above } else { distant };
     let mut above = above.clone();
-    if plan.downcast_ref::<HashJoinExec>().is_some_and(|j| j.mode == PartitionMode::CollectLeft) {
+    // The filter of a partitioned join has to find each row's partition, which is too slow.
+    if join.is_some_and(|join| join.mode == PartitionMode::CollectLeft) {
         above.extend(plan.dynamic_expressions_produced().iter().filter_map(|f| f.expression_id()));
     }
-    let worthwhile = if plan.is::<AggregateExec>() { &above } else { worthwhile };
     let old = plan.children();
-    let new = old.iter().map(|child| descend(child, &above, worthwhile));
+    let new = old.iter().map(|child| descend(child, &above, distant));
     let new = new.collect::<Result<Vec<_>>>()?;
     if old.iter().zip(&new).all(|(old, new)| Arc::ptr_eq(old, new)) {
         return Ok(Arc::clone(plan));
     }
     with_children(plan, new)
+}
+
+/// Any other key might fail on a row that is filtered out later, or have another value each time.
+fn is_column(key: &Arc<dyn PhysicalExpr>) -> bool {
+    key.downcast_ref::<CastExpr>().map_or(key, CastExpr::expr).downcast_ref::<Column>().is_some()
+}
+
+/// Whether a dynamic filter on its way down `plan` could come to a name that two columns have.
+/// DataFusion follows columns by name, and would filter the wrong one.
+pub(crate) fn has_ambiguous_filter(plan: &Plan) -> bool {
+    meets_twins(plan, HashSet::new())
+}
+
+#[recursive]
+fn meets_twins(plan: &Plan, mut filtered: HashSet<String>) -> bool {
+    let names = |expr: &Arc<dyn PhysicalExpr>| {
+        collect_columns(expr).into_iter().map(|column| column.name().to_owned())
+    };
+    if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+        let followed = projection.expr().iter().filter(|it| filtered.contains(&it.alias));
+        filtered = followed.flat_map(|it| names(&it.expr)).collect();
+    } else if let Some(top) = plan.downcast_ref::<SortExec>().filter(|it| it.fetch().is_some()) {
+        filtered.extend(top.expr().iter().flat_map(|key| names(&key.expr)));
+    }
+    let children = plan.children();
+    let schemas: Vec<_> = children.iter().map(|child| child.schema()).collect();
+    // The branches of a union have the same names, and mean the same by them.
+    let compared = if plan.is::<UnionExec>() { 1 } else { schemas.len() };
+    let inputs = schemas.iter().take(compared).flat_map(|schema| schema.fields().iter());
+    let mut seen = HashSet::new();
+    if !inputs
+        .map(|field| field.name())
+        .filter(|name| filtered.contains(*name))
+        .all(|name| seen.insert(name))
+    {
+        return true;
+    }
+    children.into_iter().enumerate().any(|(side, child)| {
+        let mut filtered = filtered.clone();
+        let join = plan.downcast_ref::<HashJoinExec>().filter(|_| side == 1);
+        filtered.extend(join.into_iter().flat_map(|join| &join.on).flat_map(|(_, key)| names(key)));
+        let schema = child.schema();
+        filtered.retain(|name| schema.column_with_name(name).is_some());
+        meets_twins(child, filtered)
+    })
 }

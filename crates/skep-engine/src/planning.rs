@@ -3,7 +3,6 @@
 //! The first physical plan lists the files, so only then is the size of the input known. The
 //! size decides how far the work is spread, and the plan is optimised for that.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::common::Result;
@@ -21,7 +20,7 @@ use datafusion::prelude::SessionConfig;
 use skep_catalog::Stores;
 use skep_tables::{Counters, ScanExec};
 
-use crate::joins::{filter_before_grouping, share_tables};
+use crate::joins::{add_sieves, has_ambiguous_filter, share_tables};
 use crate::operators::{ConcatExec, Plan, fence_joins, partitions, remove_fences};
 use crate::stages::Sizing;
 
@@ -70,13 +69,14 @@ pub(crate) fn for_one_thread(draft: Plan) -> Result<Plan> {
 /// A plan for the threads of one process, whose shared hash tables take at most `for_tables` bytes.
 pub(crate) fn for_threads(draft: Plan, options: &ConfigOptions, for_tables: u64) -> Result<Plan> {
     let mut options = options.clone();
-    // DataFusion moves a filter down by the names of its columns, and could take the wrong one.
-    if draft.exists(|node| Ok(repeats_a_name(node)))? {
-        disable_dynamic_filters(&mut options);
-    }
     let threads = options.execution.target_partitions;
     let plan = share_tables(choose_build_sides(draft)?, threads, for_tables)?;
-    filter_before_grouping(&optimize(plan, options)?)
+    if has_ambiguous_filter(&plan) {
+        disable_dynamic_filters(&mut options);
+    }
+    // The bounds of MIN and MAX follow names too, and seldom skip a block.
+    options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    add_sieves(&optimize(plan, options)?)
 }
 
 /// A plan in which rows cross partitions only at exchanges, where the driver can cut it.
@@ -100,11 +100,6 @@ fn choose_build_sides(plan: Plan) -> Result<Plan> {
     options.optimizer.hash_join_single_partition_threshold = 0;
     options.optimizer.hash_join_single_partition_threshold_rows = 0;
     JoinSelection::new().optimize(plan, &options)
-}
-
-fn repeats_a_name(plan: &Plan) -> bool {
-    let (schema, mut names) = (plan.schema(), HashSet::new());
-    !schema.fields().iter().all(|field| names.insert(field.name().clone()))
 }
 
 fn disable_dynamic_filters(options: &mut ConfigOptions) {

@@ -6,16 +6,30 @@
 
 use std::fmt;
 
-use datafusion::common::{Result, resources_err};
+use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{
     MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
 };
 use parking_lot::Mutex;
 
+use crate::error::external;
 use crate::memory::size;
 
-/// These spill when they are refused, though they do not say so.
-const UNDECLARED_SPILLERS: [&str; 2] = ["SMJStream", "NestedLoopJoinLoad"];
+/// The sort-merge join spills when it is refused, though it does not say so.
+const MERGE_JOIN: &str = "SMJStream";
+
+/// The refusal of an operator that cannot spill. On DataFusion's own error for that, a nested loop
+/// join would run its left side again, and an outer one then gives wrong rows.
+#[derive(Debug)]
+pub(crate) struct OutOfMemory(String);
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "out of memory: {}", self.0)
+    }
+}
+
+impl std::error::Error for OutOfMemory {}
 
 #[derive(Debug)]
 pub(crate) struct SpillPool {
@@ -38,7 +52,7 @@ impl Held {
 }
 
 fn spills(consumer: &MemoryConsumer) -> bool {
-    consumer.can_spill() || UNDECLARED_SPILLERS.iter().any(|name| consumer.name().starts_with(name))
+    consumer.can_spill() || consumer.name().starts_with(MERGE_JOIN)
 }
 
 impl SpillPool {
@@ -84,7 +98,11 @@ impl MemoryPool for SpillPool {
         if more > 0 && !self.allows(&held, reservation, more) {
             let needed = size(reservation.size().saturating_add(more) as u64);
             let name = reservation.consumer().name();
-            return resources_err!("{name} needs {needed}, which {self} cannot spare");
+            let message = format!("{name} needs {needed}, which {self} cannot spare");
+            return Err(match spills(reservation.consumer()) {
+                true => DataFusionError::ResourcesExhausted(message),
+                false => external(OutOfMemory(message)),
+            });
         }
         *held.by(reservation.consumer()) += more;
         Ok(())

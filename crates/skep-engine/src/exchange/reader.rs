@@ -100,14 +100,6 @@ impl ExchangeReadExec {
         }
     }
 
-    /// The size of all rows, uncompressed.
-    pub(crate) fn bytes(&self) -> u64 {
-        match &self.source {
-            Source::Stage(output, _) => output.bytes(),
-            Source::Segments(_) => 0,
-        }
-    }
-
     pub(crate) fn segments(&self, partition: usize) -> Vec<Segment> {
         let (output, layout) = match &self.source {
             Source::Stage(output, layout) => (output, layout),

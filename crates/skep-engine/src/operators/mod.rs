@@ -2,6 +2,7 @@
 
 mod concat;
 mod fence;
+mod sieve;
 mod spilling_join;
 mod window;
 
@@ -9,7 +10,9 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::physical_plan::joins::HashJoinExec;
+use datafusion::physical_expr::expressions::lit;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec};
 use datafusion::physical_plan::limit::LocalLimitExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::windows::WindowAggExec;
@@ -21,10 +24,9 @@ use skep_tables::ScanExec;
 
 pub(crate) use concat::ConcatExec;
 pub(crate) use fence::{fence_joins, remove_fences};
+pub(crate) use sieve::SieveExec;
 use spilling_join::guard_joins;
 use window::PartitionWindowExec;
-
-use crate::exchange::ExchangeReadExec;
 
 /// A sort that is to keep more rows than this must be able to spill.
 const MOST_TOP_ROWS: usize = 50_000;
@@ -70,16 +72,14 @@ pub(crate) fn estimated_rows(plan: &dyn ExecutionPlan) -> Option<usize> {
 }
 
 /// A guess at the size of the rows that `plan` puts out.
+#[recursive::recursive]
 pub(crate) fn estimated_bytes(plan: &dyn ExecutionPlan) -> u64 {
     let schema = plan.schema();
     let width = schema.fields().iter().map(|f| f.data_type().primitive_width().unwrap_or(32));
     if let Some(rows) = estimated_rows(plan) {
         return rows.saturating_mul(width.sum()) as u64;
     }
-    let inputs = plan.children().into_iter().flat_map(|input| {
-        let shuffled = find::<ExchangeReadExec>(input).into_iter().map(ExchangeReadExec::bytes);
-        shuffled.chain([scanned_bytes(input)])
-    });
+    let inputs = plan.children().into_iter().map(|input| estimated_bytes(input.as_ref()));
     inputs.fold(0, u64::saturating_add)
 }
 
@@ -94,6 +94,10 @@ pub(crate) fn bound_memory(
     let bounded = guard_joins(plan, allowance, at_risk)?.transform_up(|node| {
         if let Some(window) = node.downcast_ref::<WindowAggExec>() {
             return Ok(Transformed::yes(Arc::new(PartitionWindowExec::new(window)) as Plan));
+        }
+        if node.is::<CrossJoinExec>() {
+            // It gives a batch for each left row, however few the right ones, and a filter fills batches.
+            return Ok(Transformed::yes(Arc::new(FilterExec::try_new(lit(true), node)?) as Plan));
         }
         if let Some(top) = node.downcast_ref::<SortExec>()
             && let Some(rows) = top.fetch().filter(|rows| *rows > MOST_TOP_ROWS)

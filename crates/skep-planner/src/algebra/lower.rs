@@ -48,6 +48,11 @@ fn plan(node: Node, mut needed: Needed) -> Result<LogicalPlan> {
                 plan(*input, reading(needed.clone(), columns.iter().map(|(_, expr)| expr)))?;
             if columns.is_empty() { input } else { extend(input, &needed, columns)? }
         }
+        Node::Aggregate { input, keys, sets: None, aggregates }
+            if super::distinct::needs_two_steps(&keys, &aggregates) =>
+        {
+            plan(super::distinct::in_two_steps(*input, keys, aggregates), needed)?
+        }
         Node::Aggregate { input, keys, sets, aggregates } => {
             let read =
                 reading(keys.iter().cloned().collect(), aggregates.iter().map(|(_, expr)| expr));

@@ -5,6 +5,7 @@
 //! moving a predicate needs no renaming. Subqueries become joins here; [`lower`] drops unused columns.
 
 mod decorrelate;
+mod distinct;
 mod lower;
 mod reorder;
 mod require;

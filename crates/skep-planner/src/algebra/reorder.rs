@@ -164,7 +164,7 @@ impl Cluster {
             tree_of: (0..inputs.len()).collect(),
             trees: inputs.into_iter().enumerate().collect(),
         };
-        (0..unfiltered.len()).for_each(|input| forest.filter(input));
+        (0..unfiltered.len()).for_each(|input| forest.filter(input, &owners));
         let last: Vec<_> = semi_joins
             .into_iter()
             .filter_map(|semi_join| forest.restrict_early(semi_join, &owners))
@@ -224,6 +224,16 @@ fn common_equalities(condition: &Expr) -> Vec<Expr> {
         .collect()
 }
 
+/// The share of `input` that passes what the optimizer makes of an OR over several inputs.
+fn implied_share(condition: &Expr, input: usize, owners: &Owners) -> f64 {
+    let own_share = |alternative| {
+        let own = split_conjunction(alternative).into_iter();
+        let own = own.filter(|term| owners.of([*term]).into_iter().eq([input]));
+        own.map(selectivity).product::<f64>()
+    };
+    split_binary(condition, Operator::Or).into_iter().map(own_share).sum::<f64>().min(1.0)
+}
+
 fn edges(conditions: &[Expr], owners: &Owners) -> Vec<Edge> {
     let mut edges: Vec<Edge> = Vec::new();
     let mut classes: HashMap<&Expr, usize> = HashMap::new();
@@ -259,10 +269,11 @@ impl Forest {
         ready.map(|(_, condition)| condition).collect()
     }
 
-    fn filter(&mut self, input: usize) {
+    fn filter(&mut self, input: usize, owners: &Owners) {
         let conditions = self.take_conditions(input);
         if let Some((node, size)) = self.trees.remove(&input) {
-            let size = size.keeping(conditions.iter().map(selectivity).product());
+            let implied = self.pending.iter().map(|(_, rest)| implied_share(rest, input, owners));
+            let size = size.keeping(conditions.iter().map(selectivity).chain(implied).product());
             self.trees.insert(input, (node.filter(conditions), size));
         }
     }
