@@ -1,17 +1,21 @@
 //! DataFusion's rules, kept away from the plans for which they would change the rows.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{NullEquality, Result};
+use datafusion::common::{Column, NullEquality, Result};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator, binary_expr};
+use datafusion::optimizer::eliminate_outer_join::EliminateOuterJoin;
 use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use itertools::Itertools;
 use recursive::recursive;
+
+use crate::growth::size;
 
 type Rewritten = Result<Transformed<LogicalPlan>>;
 type Rewrite<'a> = &'a dyn Fn(LogicalPlan) -> Rewritten;
@@ -102,12 +106,15 @@ pub(crate) fn push_down_filters() -> Corrected<PushDownFilter> {
             filters.push(filter.predicate);
             plan = Arc::unwrap_or_clone(filter.input);
         }
+        let sizes = inlined_sizes(&plan);
         let (staying, moving): (Vec<_>, Vec<_>) = filters
             .into_iter()
             .rev()
             .flat_map(split_conjunction_owned)
             .map(constant_last)
-            .partition(|condition| condition.is_volatile() || !condition.any_column_refs());
+            .partition(|condition| {
+                condition.is_volatile() || !condition.any_column_refs() || swells(condition, &sizes)
+            });
         let plan = filtered(plan, moving.into_iter().unique().collect())?;
         // The optimizer comes to the other conditions next, as they are the input of these.
         if staying.is_empty() {
@@ -117,6 +124,35 @@ pub(crate) fn push_down_filters() -> Corrected<PushDownFilter> {
         }
     };
     Corrected { rule: PushDownFilter::new(), around }
+}
+
+/// This rule writes out a condition through all the projections below it.
+pub(crate) fn eliminate_outer_joins() -> Corrected<EliminateOuterJoin> {
+    let around = |plan: LogicalPlan, eliminate: Rewrite| match &plan {
+        LogicalPlan::Filter(filter) if swells(&filter.predicate, &inlined_sizes(&filter.input)) => {
+            Ok(Transformed::no(plan))
+        }
+        _ => eliminate(plan),
+    };
+    Corrected { rule: EliminateOuterJoin::new(), around }
+}
+
+/// The size of each column's expression, were the projections at the top of `plan` made one.
+#[recursive]
+fn inlined_sizes(plan: &LogicalPlan) -> HashMap<Column, usize> {
+    let LogicalPlan::Projection(projection) = plan else { return HashMap::new() };
+    let below = inlined_sizes(&projection.input);
+    let sizes = projection.expr.iter().map(|expr| inlined_size(expr, &below));
+    projection.schema.columns().into_iter().zip(sizes).collect()
+}
+
+fn inlined_size(expr: &Expr, sizes: &HashMap<Column, usize>) -> usize {
+    size(expr, |column| sizes.get(column).copied().unwrap_or(1))
+}
+
+/// Each subquery that reads a column twice to redefine it doubles a condition that passes through.
+fn swells(condition: &Expr, sizes: &HashMap<Column, usize>) -> bool {
+    !sizes.is_empty() && inlined_size(condition, sizes) > 1_000 + 10 * size(condition, |_| 1)
 }
 
 /// DataFusion takes `1 = a AND a = 1` for a contradiction.

@@ -30,7 +30,8 @@ pub(crate) mod code {
     pub const NOT_IN_GROUP_BY: u32 = 10025;
     pub const INVALID_NUMBER: u32 = 10029;
     pub const COLUMN_MISMATCH: u32 = 10044;
-    pub const NOT_BUCKETED: u32 = 10055;
+    pub const NOT_BUCKETED: u32 = 10060;
+    pub const TABLE_FUNCTION_GROUPED: u32 = 10077;
     pub const ALIAS_COUNT: u32 = 10083;
     pub const INSERT_INTO_VIEW: u32 = 10090;
     pub const DYNAMIC_BEFORE_STATIC: u32 = 10094;
@@ -38,12 +39,16 @@ pub(crate) mod code {
     pub const DYNAMIC_STRICT: u32 = 10096;
     pub const NOT_A_PARTITION_COLUMN: u32 = 10098;
     pub const PARTITION_COLUMNS_DIFFER: u32 = 10125;
+    pub const DYNAMIC_IF_NOT_EXISTS: u32 = 10127;
     pub const MISPLACED_AGGREGATE: u32 = 10128;
     pub const GROUPING_SET_NOT_IN_GROUP_BY: u32 = 10213;
     pub const GROUP_BY_POSITION: u32 = 10220;
     pub const ORDER_BY_POSITION: u32 = 10221;
     pub const PARTITION_TYPE: u32 = 10248;
     pub const UNSUPPORTED_SUBQUERY: u32 = 10249;
+    pub const GROUPING_NOT_A_KEY: u32 = 10409;
+    pub const TOO_MANY_GROUPING_KEYS: u32 = 10411;
+    pub const TOO_MANY_NAMES: u32 = 10425;
 }
 
 impl Error {
@@ -94,7 +99,8 @@ impl Error {
 
 /// The candidate that `name` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let close = name.chars().count() / 3 + 1;
+    let length = name.chars().count();
+    let close = (length / 3 + 1).min(length.saturating_sub(1));
     let comparable = candidates
         .into_iter()
         .filter(|other| *other != name && other.len().abs_diff(name.len()) < 32);

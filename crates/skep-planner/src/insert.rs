@@ -121,7 +121,10 @@ fn partition_values(env: Env, table: &Table, target: &TableTarget) -> Result<Vec
     let values: Vec<_> = table.partition_columns.iter().map(value).try_collect()?;
     check_dynamic(env, &values)?;
     if target.if_not_exists && values.contains(&None) {
-        return Err(Error::new("IF NOT EXISTS cannot be used with dynamic partitions"));
+        return Err(Error::coded(
+            code::DYNAMIC_IF_NOT_EXISTS,
+            "IF NOT EXISTS cannot be used with dynamic partitions",
+        ));
     }
     Ok(values)
 }

@@ -9,6 +9,7 @@ mod algebra;
 mod bind;
 mod corrections;
 mod error;
+mod growth;
 mod insert;
 mod planner;
 mod query;

@@ -32,7 +32,14 @@ impl<'a> Statement<'a> {
     }
 
     pub fn env(&self) -> Env<'_> {
-        Env { statement: self, database: self.planner.database, ctes: None, outer: None, depth: 0 }
+        Env {
+            statement: self,
+            database: self.planner.database,
+            ctes: None,
+            outer: None,
+            outer_aggregates: &[],
+            depth: 0,
+        }
     }
 }
 
@@ -44,6 +51,8 @@ pub(crate) struct Env<'a> {
     pub ctes: Option<&'a Ctes<'a>>,
     /// The columns of the query that this one is a subquery of.
     pub outer: Option<&'a Scope<'a>>,
+    /// The aggregates in this query's WHERE, which are those of the groups of the enclosing query.
+    pub outer_aggregates: &'a [(&'a ast::Call, Typed)],
     pub depth: usize,
 }
 
@@ -133,6 +142,10 @@ pub(crate) enum Visibility {
     Plain,
     /// Left out of `*`.
     Virtual,
+    /// In `*` as a select item, but not as a function's arguments.
+    Partition,
+    /// Only in `*`: a `*` gave it the name of an earlier column.
+    Repeated,
     /// A column of USING, whose bare name means the merged column.
     Qualified,
 }
@@ -147,6 +160,11 @@ impl Field {
             ty,
             visibility: Visibility::Plain,
         }
+    }
+
+    pub fn rename(&mut self, name: &str) {
+        name.clone_into(&mut self.name);
+        self.visibility = Visibility::Plain;
     }
 
     pub fn value(&self) -> Typed {
@@ -187,7 +205,8 @@ impl<'a> Scope<'a> {
                 let mut found = scope
                     .fields
                     .iter()
-                    .filter(|field| field.name == name.name && field.belongs_to(qualifier));
+                    .filter(|field| field.name == name.name && field.belongs_to(qualifier))
+                    .filter(|field| field.visibility != Visibility::Repeated);
                 let Some(first) = found.next() else { continue };
                 if let Some(other) = found.find(|other| other.slot != first.slot) {
                     return Err(ambiguous(name, first, other));

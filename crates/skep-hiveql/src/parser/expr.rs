@@ -158,7 +158,7 @@ impl Parser<'_> {
                 let high = Box::new(self.operators_above(level)?);
                 ExprKind::Between { operand: Box::new(left), low, high }
             }
-            "||" => call("concat", operator.span(), vec![left, self.operators_above(level)?]),
+            "||" => call("concat", operator.span(), self.connected(left, "||", level)?),
             "." => ExprKind::Field { base: Box::new(left), name: self.any_ident()? },
             "[" => {
                 let index = Box::new(self.expression()?);
@@ -172,7 +172,7 @@ impl Parser<'_> {
         })
     }
 
-    /// All the operands of a run of `AND` or of `OR`, after its first operator.
+    /// All the operands of a run of `AND`, `OR` or `||`, after its first operator.
     fn connected(&mut self, first: Expr, word: &str, level: Level) -> Result<Vec<Expr>> {
         let mut operands = vec![first, self.operators_above(level)?];
         while self.eat(word) {

@@ -74,6 +74,11 @@ impl Parser<'_> {
     fn aliased_source(&mut self) -> Result<Relation> {
         let start = self.start();
         let mut source = self.source()?;
+        // Hive would take the word for an alias, and make a cross join.
+        let is_join = |word: &&str| self.at(&format!("natural {word}"));
+        if ["join", "inner", "left", "right", "full"].iter().any(is_join) {
+            return Err(self.error("NATURAL JOIN is not supported; name the columns with USING"));
+        }
         let alias = self.alias()?;
         // Standard SQL puts the sample after the alias.
         if let Source::Table { sample: sample @ None, .. } = &mut source {

@@ -3,6 +3,8 @@
 //! Each version of Hive reserves more words, and old scripts use them as names. So only the words
 //! that hold a query together are reserved here, and the others are keywords by their place alone.
 
+use std::collections::HashSet;
+
 use super::Parser;
 use crate::ast::{Ident, TableName};
 use crate::error::{Result, SyntaxError};
@@ -25,6 +27,14 @@ fn starts_clause(word: &str) -> bool {
 
 pub(super) fn is_name(token: Token) -> bool {
     token.kind == Kind::QuotedName || (token.kind == Kind::Word && !is_reserved(token.text))
+}
+
+pub(super) fn defined_once<'a>(mut names: impl Iterator<Item = &'a Ident>) -> Result<()> {
+    let mut seen = HashSet::new();
+    match names.find(|name| !seen.insert(*name)) {
+        Some(name) => Err(SyntaxError::new(format!("{name} is defined twice"), name.span)),
+        None => Ok(()),
+    }
 }
 
 impl Parser<'_> {

@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::name::defined_once;
 use super::parens::Paren;
 use super::{Nest, Parser};
 use crate::ast::{
@@ -55,7 +56,9 @@ impl Parser<'_> {
             p.expect("as")?;
             Ok(Cte { name, columns, query: p.parenthesized(Self::query)? })
         };
-        Ok(self.after("with", |p| p.list(cte))?.unwrap_or_default())
+        let ctes = self.after("with", |p| p.list(cte))?.unwrap_or_default();
+        defined_once(ctes.iter().map(|cte| &cte.name))?;
+        Ok(ctes)
     }
 
     /// The rest of a query whose CTEs and leading `FROM`, if it has them, are read.

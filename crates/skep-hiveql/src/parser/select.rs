@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use skep_types::HiveType;
 
 use super::Parser;
-use super::name::is_name;
+use super::name::{defined_once, is_name};
 use crate::ast::{
     Expr, ExprKind, GroupBy, Grouping, Hint, Ident, QueryBody, Select, SelectItem, Transform,
 };
@@ -63,6 +63,7 @@ impl Parser<'_> {
             Ok((name, p.window()?))
         };
         select.windows = self.after("window", |p| p.list(window))?.unwrap_or_default();
+        defined_once(select.windows.iter().map(|(name, _)| name))?;
         select.qualify = self.after("qualify", Self::expression)?;
         select.span = self.since(select.span.start);
         Ok(QueryBody::Select(select))

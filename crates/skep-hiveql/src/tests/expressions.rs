@@ -46,7 +46,7 @@ fn negative_forms_are_not_around_the_positive() {
 #[test]
 fn special_syntax_becomes_calls() {
     assert_same(&[
-        ("a || b || c", "concat(concat(a, b), c)"),
+        ("a || b || c", "concat(a, b, c)"),
         ("(a, b)", "struct(a, b)"),
         ("a like any ('x', 'y')", "likeany(a, 'x', 'y')"),
         ("extract(week from t)", "weekofyear(t)"),

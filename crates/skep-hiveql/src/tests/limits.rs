@@ -56,7 +56,7 @@ fn nesting_works_up_to_its_limit_and_is_refused_past_it() {
 
 #[test]
 fn chains_work_up_to_their_limit_and_are_refused_past_it() {
-    for link in [" + 1", " || a", "[0]", " is null"] {
+    for link in [" + 1", "[0]", " is null"] {
         handle_on_small_stack(format!("select a{}", link.repeat(MAX_DEPTH - 1)));
         assert!(refusal(&format!("select a{}", link.repeat(MAX_DEPTH))).contains("chained"));
     }

@@ -1,7 +1,7 @@
 //! Scalar, EXISTS, IN and quantified subqueries as joins, with SQL's rules for NULL and for no rows.
 
 use datafusion::functions_aggregate::expr_fn::{count, first_value};
-use datafusion::logical_expr::{BinaryExpr, Expr, Operator, lit};
+use datafusion::logical_expr::{Expr, lit};
 
 use super::decorrelate::{Correlation, with_defaults};
 use super::{Definition, JoinKind, Namer, Node, Slot, all_of, choose, column, require, unknown};
@@ -18,15 +18,29 @@ pub(crate) enum Test {
     /// The value of this column in the only row.
     Value(Slot),
     Exists,
-    /// Whether some row meets all of these comparisons, in three-valued logic.
-    Any(Vec<Expr>),
+    /// Whether some row meets the comparison, in three-valued logic.
+    Any(Comparison),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Comparison {
+    /// One for each column.
+    tests: Vec<Expr>,
+    /// The operand and the column, if there is only one, before any conversion. As in Hive, a value
+    /// that cannot be converted just fails to match: only a NULL makes the result unknown.
+    sides: Option<Box<(Expr, Slot)>>,
+}
+
+impl Test {
+    pub fn any(tests: Vec<Expr>, sides: Option<(Expr, Slot)>) -> Test {
+        Test::Any(Comparison { tests, sides: sides.map(Box::new) })
+    }
 }
 
 impl Subquery {
     /// The columns read by the subquery or by what it is compared with.
     pub fn references(&self) -> impl Iterator<Item = &Slot> {
-        let comparisons =
-            if let Test::Any(comparisons) = &self.test { comparisons.as_slice() } else { &[] };
+        let comparisons = if let Test::Any(any) = &self.test { any.tests.as_slice() } else { &[] };
         self.rows.references().into_iter().chain(comparisons.iter().flat_map(Expr::column_refs))
     }
 
@@ -40,8 +54,8 @@ impl Subquery {
                     (Test::Value(slot), None) => column(&slot),
                     (Test::Value(slot), Some(present)) => choose(present, column(&slot), None),
                     (Test::Exists, present) => present.map_or(lit(true), Expr::is_true),
-                    (Test::Any(tests), None) => all_of(tests),
-                    (Test::Any(tests), Some(present)) => present.is_true().and(all_of(tests)),
+                    (Test::Any(any), None) => all_of(any.tests),
+                    (Test::Any(any), Some(present)) => present.is_true().and(all_of(any.tests)),
                 };
                 (outer, value)
             }
@@ -61,15 +75,15 @@ impl Subquery {
                 let (rows, conditions) = Correlation::new(&outer, &rows, namer).remove(rows)?;
                 has_match(outer, rows, conditions, namer)
             }
-            Test::Any(tests) => {
+            Test::Any(any) => {
                 let (rows, conditions) = Correlation::new(&outer, &rows, namer).remove(rows)?;
                 let (outer, found) = has_match(
                     outer,
                     rows.clone(),
-                    [conditions.clone(), tests.clone()].concat(),
+                    [conditions.clone(), any.tests.clone()].concat(),
                     namer,
                 );
-                let (outer, unsure) = has_unknown(outer, rows, conditions, tests, namer);
+                let (outer, unsure) = has_unknown(outer, rows, conditions, any, namer);
                 (outer, found.or(unsure.and(unknown())))
             }
         };
@@ -79,13 +93,13 @@ impl Subquery {
     /// Keeps the rows of `outer` for which the result is `wanted`.
     pub fn restrict(self, outer: Node, wanted: bool, namer: &Namer) -> Result<Node> {
         let correlation = Correlation::new(&outer, &self.rows, namer);
-        let tests = match &self.test {
+        let comparison = match &self.test {
             _ if is_one_aggregate(&self.rows) => None,
-            Test::Exists if !correlation.is_empty() => Some(Vec::new()),
-            Test::Any(tests) => Some(tests.clone()),
+            Test::Exists if !correlation.is_empty() => Some(Comparison::default()),
+            Test::Any(any) => Some(any.clone()),
             _ => None,
         };
-        let Some(tests) = tests else {
+        let Some(comparison) = comparison else {
             let result = column(&self.result);
             return Ok(self.attach(outer, namer)?.filter(vec![if wanted {
                 result
@@ -94,14 +108,14 @@ impl Subquery {
             }]));
         };
         let (rows, conditions) = correlation.remove(self.rows)?;
-        let matching = [conditions.clone(), tests.clone()].concat();
+        let matching = [conditions.clone(), comparison.tests.clone()].concat();
         if wanted {
             return Ok(outer.join(JoinKind::Semi, rows, matching));
         }
-        if tests.is_empty() {
+        if comparison.tests.is_empty() {
             return Ok(outer.join(JoinKind::Anti, rows, matching));
         }
-        let (outer, unsure) = has_unknown(outer, rows.clone(), conditions, tests, namer);
+        let (outer, unsure) = has_unknown(outer, rows.clone(), conditions, comparison, namer);
         Ok(outer.filter(vec![!unsure]).join(JoinKind::Anti, rows, matching))
     }
 }
@@ -168,32 +182,26 @@ fn has_match(outer: Node, rows: Node, conditions: Vec<Expr>, namer: &Namer) -> (
     (outer.join(JoinKind::Mark(mark.clone()), rows, conditions), column(&mark))
 }
 
-/// Whether `tests` are unknown for any of `rows` that meets the conditions. Never NULL.
+/// Whether the comparison is unknown for any of `rows` that meets the conditions. Never NULL.
 fn has_unknown(
     outer: Node,
     rows: Node,
     mut conditions: Vec<Expr>,
-    tests: Vec<Expr>,
+    Comparison { tests, sides }: Comparison,
     namer: &Namer,
 ) -> (Node, Expr) {
-    use Operator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
-    // A comparison is unknown only when a side is NULL, so counting finds that without comparing every pair.
-    if conditions.is_empty()
-        && let [
-            Expr::BinaryExpr(BinaryExpr { left, op: Eq | NotEq | Lt | LtEq | Gt | GtEq, right }),
-        ] = tests.as_slice()
-        && let inner = rows.outputs()
-        && left.column_refs().iter().all(|slot| !inner.contains(slot))
-        && right.column_refs().iter().all(|slot| inner.contains(slot))
-    {
-        let (total, known) = (counter(lit(1), namer), counter((**right).clone(), namer));
-        let null_operand = (**left).clone().is_null().and(column(&total.0).gt(lit(0_i64)));
-        let unsure = column(&known.0).lt(column(&total.0)).or(null_operand);
-        return (
-            rows.aggregate(Vec::new(), vec![total, known]).join(JoinKind::Inner, outer, Vec::new()),
-            unsure,
-        );
-    }
-    conditions.push(all_of(tests).is_null());
+    let is_unknown = match sides.map(|sides| *sides) {
+        // Counting finds a NULL without comparing every pair.
+        Some((operand, value)) if conditions.is_empty() => {
+            let (total, known) = (counter(lit(1), namer), counter(column(&value), namer));
+            let null_operand = operand.is_null().and(column(&total.0).gt(lit(0_i64)));
+            let unsure = column(&known.0).lt(column(&total.0)).or(null_operand);
+            let counts = rows.aggregate(Vec::new(), vec![total, known]);
+            return (counts.join(JoinKind::Inner, outer, Vec::new()), unsure);
+        }
+        Some((operand, value)) => operand.is_null().or(column(&value).is_null()),
+        None => all_of(tests).is_null(),
+    };
+    conditions.push(is_unknown);
     has_match(outer, rows, conditions, namer)
 }

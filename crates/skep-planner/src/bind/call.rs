@@ -14,11 +14,18 @@ use skep_types::HiveType;
 use super::{Binder, Groups};
 use crate::algebra::{column, or_else};
 use crate::error::{Error, Result, code};
+use crate::growth::within_size;
 use crate::planner::Macro;
-use crate::scope::Scope;
+use crate::scope::{Scope, Visibility};
 
-fn has_kind(name: &str, kind: Kind) -> bool {
+pub(super) fn has_kind(name: &str, kind: Kind) -> bool {
     skep_functions::find(name).iter().any(|function| function.kind == kind)
+}
+
+/// Whether this is an aggregate of a group, whatever the call's clauses.
+pub(super) fn is_aggregate(call: &ast::Call) -> bool {
+    let name = &call.name.name;
+    call.over.is_none() && has_kind(name, Kind::Aggregate) && !has_kind(name, Kind::Scalar)
 }
 
 impl<'a> Binder<'a> {
@@ -40,8 +47,12 @@ impl<'a> Binder<'a> {
         if call.over.is_some() || in_window && matches!(name, "lag" | "lead") {
             return self.window_call(call);
         }
-        if !plain || has_kind(name, Kind::Aggregate) && !has_kind(name, Kind::Scalar) {
-            return self.aggregate_call(call);
+        if !plain || is_aggregate(call) {
+            let outer = self.env.outer_aggregates.iter().find(|(outer, _)| *outer == call);
+            return match outer.filter(|_| self.groups.is_none()) {
+                Some((_, value)) => Ok(value.clone()),
+                None => self.aggregate_call(call),
+            };
         }
         let args = self.arguments(&call.args)?;
         skep_functions::scalar(name, args, self.env.context()).map_err(|error| placed(error, call))
@@ -77,7 +88,8 @@ impl<'a> Binder<'a> {
                 bound.push(self.bind(arg)?);
                 continue;
             };
-            for field in self.scope.expand(qualifier).map_err(|error| error.at(arg.span))? {
+            let fields = self.scope.expand(qualifier).map_err(|error| error.at(arg.span))?;
+            for field in fields.iter().filter(|field| field.visibility != Visibility::Partition) {
                 self.mention(&field.slot, arg.span);
                 bound.push(field.value());
             }
@@ -124,6 +136,7 @@ impl<'a> Binder<'a> {
             body.aliases.push((parameter.name.clone(), self.env.cast(arg, &parameter.ty)?));
         }
         body.bind(&definition.body)
+            .and_then(|value| within_size(value, definition.body.span))
             .map_err(|error| error.within(format_args!("macro {name}"), name.span))
     }
 
@@ -198,9 +211,11 @@ impl<'a> Binder<'a> {
             let Some(position) =
                 keys.iter().rev().position(|key| value.expr.try_as_col() == Some(key))
             else {
-                return Err(
-                    Error::new("An argument of grouping must be a key of GROUP BY").at(arg.span)
-                );
+                return Err(Error::coded(
+                    code::GROUPING_NOT_A_KEY,
+                    "An argument of grouping must be a key of GROUP BY",
+                )
+                .at(arg.span));
             };
             let shifted = binary_expr(
                 id.map_or(lit(0_i64), column),

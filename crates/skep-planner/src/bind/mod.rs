@@ -8,20 +8,22 @@ mod literal;
 mod subquery;
 mod window;
 
-use datafusion::logical_expr::{Expr, SortExpr};
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Expr, SortExpr, lit};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use recursive::recursive;
 use skep_functions::{Over, Typed};
 use skep_hiveql::Span;
 use skep_hiveql::ast::{self, ExprKind, Ident, IntervalUnit, UnaryOp};
-use skep_types::HiveType;
+use skep_types::{HiveType, parse};
 
 pub(crate) use subquery::{attach_subqueries, filter};
 
-use crate::algebra::{Slot, Subquery, column};
+use crate::algebra::{Slot, Subquery, choose, column};
 use crate::error::{Error, Result};
-use crate::scope::{Env, Scope};
+use crate::growth::within_size;
+use crate::scope::{Env, Field, Scope};
 
 pub(crate) struct Binder<'a> {
     pub env: Env<'a>,
@@ -128,11 +130,10 @@ impl<'a> Binder<'a> {
             ExprKind::Binary { op, .. } => self.operator(op.symbol(), expr),
             ExprKind::And(_) => self.operator("and", expr),
             ExprKind::Or(_) => self.operator("or", expr),
-            ExprKind::Between { .. } => self.operator("between", expr),
-            ExprKind::InList { .. } => self.operator("in", expr),
-            ExprKind::Case { operand, .. } => {
-                self.operator(if operand.is_some() { "case" } else { "when" }, expr)
-            }
+            ExprKind::Between { .. } => within_size(self.operator("between", expr)?, expr.span),
+            ExprKind::InList { .. } => within_size(self.in_list(expr)?, expr.span),
+            ExprKind::Case { operand: None, .. } => self.operator("when", expr),
+            ExprKind::Case { .. } => within_size(self.operator("case", expr)?, expr.span),
             ExprKind::Cast { operand, ty, format } => {
                 let value = self.bind(operand)?;
                 match format {
@@ -144,6 +145,9 @@ impl<'a> Binder<'a> {
                 }
             }
             ExprKind::Interval { value, unit } => self.interval(value, *unit),
+            ExprKind::Call(call) if call.name.name == "nullif" => {
+                within_size(self.call(call)?, expr.span)
+            }
             ExprKind::Call(call) => self.call(call),
             ExprKind::Subquery(query) => self.scalar_subquery(query),
             ExprKind::Exists(query) => self.exists(query),
@@ -159,6 +163,22 @@ impl<'a> Binder<'a> {
     fn operator(&mut self, name: &str, expr: &ast::Expr) -> Result<Typed> {
         let operands = self.bind_all(expr.children())?;
         self.env.call(name, operands)
+    }
+
+    /// Hive leaves out of a number's list the strings that are not numbers.
+    fn in_list(&mut self, expr: &ast::Expr) -> Result<Typed> {
+        let mut operands = self.bind_all(expr.children())?;
+        if operands.first().is_some_and(|value| value.ty.is_numeric()) {
+            operands.retain(|item| {
+                let text = item.constant().and_then(ScalarValue::try_as_str).flatten();
+                text.is_none_or(|text| parse::double(text.as_bytes()).is_some())
+            });
+        }
+        if let [value] = operands.as_slice() {
+            let absent = choose(value.expr.clone().is_not_null(), lit(false), None);
+            return Ok(Typed::new(absent, HiveType::Boolean));
+        }
+        self.env.call("in", operands)
     }
 
     fn unary(&mut self, op: UnaryOp, operand: &ast::Expr) -> Result<Typed> {
@@ -210,7 +230,8 @@ impl<'a> Binder<'a> {
     }
 
     fn name(&mut self, parts: &[Ident], span: Span) -> Result<Typed> {
-        let resolved = self.scope.resolve(parts);
+        let resolved =
+            self.scope.resolve(parts).or_else(|error| self.only_key(parts).ok_or(error).map(Some));
         let hides_alias = |slot: &Slot| {
             let keys = self
                 .groups
@@ -235,6 +256,13 @@ impl<'a> Binder<'a> {
             },
         };
         members.iter().try_fold(value, |base, name| self.member(base, name))
+    }
+
+    /// After grouping, a name that several tables have means the one column of it that is a key.
+    fn only_key<'n>(&self, parts: &'n [Ident]) -> Option<(&'a Field, &'n [Ident])> {
+        let (keys, (name, members)) = (&self.groups.as_ref()?.keys, parts.split_first()?);
+        let is_meant = |field: &&Field| field.name == name.name && keys.contains(&field.slot);
+        Some((self.scope.fields.iter().filter(is_meant).exactly_one().ok()?, members))
     }
 
     fn alias<'n>(&self, parts: &'n [Ident]) -> Option<(Typed, &'n [Ident])> {

@@ -6,6 +6,7 @@ use skep_hiveql::ast::{self, BinaryOp, ExprKind, Quantifier};
 use skep_types::HiveType;
 
 use super::Binder;
+use super::call::is_aggregate;
 use crate::algebra::{Namer, Node, Subquery, Test, column};
 use crate::error::{Error, Result, code};
 use crate::query;
@@ -50,6 +51,10 @@ impl Binder<'_> {
         if operands.len() != fields.len() {
             return Err(wrong_width(operands.len(), fields.len()));
         }
+        let sides = match (operands.as_slice(), fields.as_slice()) {
+            ([operand], [field]) => Some((operand.expr.clone(), field.slot.clone())),
+            _ => None,
+        };
         let compare = |(operand, field): (Typed, &crate::scope::Field)| {
             self.env.call(op.symbol(), vec![operand, field.value()])
         };
@@ -58,7 +63,7 @@ impl Binder<'_> {
             .zip(&fields)
             .map(|pair| Ok(compare(pair)?.expr))
             .collect::<Result<_>>()?;
-        let any = self.defer(node, Test::Any(tests), HiveType::Boolean);
+        let any = self.defer(node, Test::any(tests, sides), HiveType::Boolean);
         Ok(if quantifier == Quantifier::All {
             Typed::new(Expr::Not(Box::new(any.expr)), any.ty)
         } else {
@@ -66,11 +71,30 @@ impl Binder<'_> {
         })
     }
 
-    fn subquery(&self, query: &ast::Query) -> Result<Relation> {
+    fn subquery(&mut self, query: &ast::Query) -> Result<Relation> {
         if self.subqueries.is_none() {
             return Err(Error::coded(code::UNSUPPORTED_SUBQUERY, "A subquery is not allowed here"));
         }
-        query::plan(Env { outer: Some(self.scope), ..self.env }, query)
+        let outer_aggregates = &self.aggregates_for(query);
+        query::plan(Env { outer: Some(self.scope), outer_aggregates, ..self.env }, query)
+    }
+
+    /// Binds the aggregates in a subquery's WHERE to this query's groups, where they fit those.
+    fn aggregates_for<'q>(&mut self, query: &'q ast::Query) -> Vec<(&'q ast::Call, Typed)> {
+        let grouped = self.groups.as_ref().is_some_and(|groups| !groups.keys.is_empty());
+        let (ast::QueryBody::Select(select), true) = (&query.body, grouped) else {
+            return Vec::new();
+        };
+        let (mut pending, mut found) = (Vec::from_iter(&select.filter), Vec::new());
+        while let Some(expr) = pending.pop() {
+            match &expr.kind {
+                ExprKind::Call(call) if is_aggregate(call) => {
+                    found.extend(self.call(call).ok().map(|value| (&**call, value)));
+                }
+                _ => pending.extend(expr.children()),
+            }
+        }
+        found
     }
 
     fn defer(&mut self, rows: Node, test: Test, ty: HiveType) -> Typed {

@@ -1,24 +1,25 @@
 //! Calls with OVER: named windows, default frames and the units of RANGE.
 
+use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::{Expr, WindowFrame, WindowFrameBound, WindowFrameUnits, cast};
-use skep_functions::{Over, Typed};
+use datafusion::logical_expr::{Expr, WindowFrame, WindowFrameBound, WindowFrameUnits, cast, lit};
+use skep_functions::{Kind, Over, Typed};
 use skep_hiveql::ast::{self, FrameBound, FrameUnits};
 use skep_types::HiveType;
 
 use super::Binder;
-use super::call::placed;
-use crate::algebra::column;
+use super::call::{has_kind, placed};
+use crate::algebra::{choose, column};
 use crate::error::{Error, Result};
 
 impl Binder<'_> {
     pub(super) fn window_call(&mut self, call: &ast::Call) -> Result<Typed> {
         let (env, name) = (self.env, call.name.name.as_str());
         let groups = self.groups_for(&call.name)?;
-        let over = match (&call.over, groups.enclosing_window.clone()) {
+        let (over, is_empty) = match (&call.over, groups.enclosing_window.clone()) {
             // Hive allows a bare lag or lead in the argument of a windowed aggregate.
-            (None, Some(enclosing)) => enclosing,
+            (None, Some(enclosing)) => (enclosing, None),
             (window, _) => {
                 let window = inherit(window.clone().unwrap_or_default(), groups.named_windows)?;
                 self.over(&window)?
@@ -38,10 +39,19 @@ impl Binder<'_> {
                 _ => Transformed::no(expr),
             })
         })?;
-        Ok(Typed::new(replaced.data, bound.ty))
+        let reads_frame =
+            !has_kind(name, Kind::Window) || matches!(name, "first_value" | "last_value");
+        let value = match is_empty.filter(|_| reads_frame) {
+            Some(is_empty) => {
+                choose(!is_empty, replaced.data, (name == "count").then(|| lit(0_i64)))
+            }
+            None => replaced.data,
+        };
+        Ok(Typed::new(value, bound.ty))
     }
 
-    fn over(&mut self, window: &ast::Window) -> Result<Over> {
+    /// Also gives the condition, if any, under which a row's frame is empty although DataFusion's is not.
+    fn over(&mut self, window: &ast::Window) -> Result<(Over, Option<Expr>)> {
         let partition_by = self.bind_all(&window.partition_by)?;
         let mut keys = Vec::new();
         for key in &window.order_by {
@@ -57,32 +67,24 @@ impl Binder<'_> {
         let has_offset = [frame.start, frame.end]
             .iter()
             .any(|bound| matches!(bound, FrameBound::Preceding(_) | FrameBound::Following(_)));
-        let rows = |count: u64| Ok(ScalarValue::UInt64(Some(count)));
+        let rows = |count: u64, _| Ok(ScalarValue::UInt64(Some(count)));
+        let mut is_empty = None;
         let frame = match (frame.units, keys.as_mut_slice()) {
             (FrameUnits::Rows, _) => bounds(WindowFrameUnits::Rows, frame, rows)?,
             // With no order, all rows of a partition are peers.
             (FrameUnits::Range, []) => WindowFrame::new(None),
             // Peers need only equality, which GROUPS has for every type.
             (FrameUnits::Range, _) if !has_offset => bounds(WindowFrameUnits::Groups, frame, rows)?,
-            (FrameUnits::Range, [(key, _)]) if key.ty.is_numeric() || key.ty.is_datetime() => {
-                // Offsets are days for a date and seconds for a timestamp, as both are stored.
-                let layout = match &key.ty {
-                    ty if ty.is_integral() || *ty == HiveType::Date => HiveType::BigInt.arrow(),
-                    HiveType::Decimal { scale, .. } => {
-                        HiveType::Decimal { precision: 38, scale: *scale }.arrow()
-                    }
-                    ty => ty.arrow(),
-                };
-                key.expr = cast(key.expr.clone(), layout.clone());
-                bounds(WindowFrameUnits::Range, frame, |offset| {
-                    Ok(ScalarValue::UInt64(Some(offset)).cast_to(&layout)?)
-                })?
-            }
-            // Hive counts any two values of these types that differ as further apart than any offset.
-            (FrameUnits::Range, [(key, _)])
-                if key.ty.is_string() || key.ty == HiveType::Boolean =>
-            {
-                bounds(WindowFrameUnits::Groups, frame, |_| rows(0))?
+            (FrameUnits::Range, [(key, written)]) if key.ty.is_primitive() => {
+                let nulls_last = !self.sort_key(Expr::default(), written).nulls_first;
+                if nulls_last && matches!(frame.start, FrameBound::Following(_)) {
+                    is_empty = Some(key.expr.clone().is_null());
+                }
+                let range = range(key, frame)?;
+                if range.is_none() {
+                    is_empty = Some(lit(true));
+                }
+                range.unwrap_or_else(|| WindowFrame::new(None))
             }
             _ => {
                 return Err(Error::new(
@@ -90,7 +92,7 @@ impl Binder<'_> {
                 ));
             }
         };
-        Ok(Over {
+        let over = Over {
             partition_by: partition_by
                 .into_iter()
                 .filter(|key| key.constant().is_none())
@@ -98,8 +100,48 @@ impl Binder<'_> {
                 .collect(),
             order_by: keys.into_iter().map(|(value, key)| self.sort_key(value.expr, key)).collect(),
             frame,
-        })
+        };
+        Ok((over, is_empty))
     }
+}
+
+/// A RANGE frame with an offset, or `None` if no row can be in it. Converts the key to the offsets' type.
+///
+/// In Hive a frame that starts `n FOLLOWING`, or ends `n PRECEDING`, leaves out the rows at exactly `n`.
+fn range(key: &mut Typed, frame: ast::Frame) -> Result<Option<WindowFrame>> {
+    // Offsets are days for a date and seconds for a timestamp, as both are stored.
+    let layout = match key.ty.arrow() {
+        DataType::Decimal128(_, scale) => Some(DataType::Decimal128(38, scale)),
+        _ if key.ty.is_integral() || key.ty == HiveType::Date => Some(DataType::Int64),
+        _ if key.ty.is_floating() => Some(DataType::Float64),
+        _ => None,
+    };
+    let Some(layout) = layout else {
+        // Any two values of the other types that differ are further apart than any offset.
+        let groups = |_, beyond: bool| Ok(ScalarValue::UInt64(Some(u64::from(beyond))));
+        let groups = bounds(WindowFrameUnits::Groups, frame, groups)?;
+        return Ok(Some(groups).filter(|_| !is_on_one_side(frame)));
+    };
+    key.expr = cast(key.expr.clone(), layout.clone());
+    let offset = |offset: u64, beyond: bool| {
+        Ok(match ScalarValue::UInt64(Some(offset)).cast_to(&layout)? {
+            ScalarValue::Int64(n) if beyond => ScalarValue::Int64(n.map(|n| n.saturating_add(1))),
+            ScalarValue::Decimal128(n, precision, scale) if beyond => {
+                ScalarValue::Decimal128(n.map(|n| n + 1), precision, scale)
+            }
+            // A smaller step would be lost when it is added to a large key.
+            ScalarValue::Float64(n) if beyond => ScalarValue::Float64(n.map(|n| n + 1e-6)),
+            exact => exact,
+        })
+    };
+    let range = bounds(WindowFrameUnits::Range, frame, offset)?;
+    Ok(Some(range).filter(|_| frame.start != frame.end))
+}
+
+/// Whether both bounds are offsets in one direction.
+fn is_on_one_side(frame: ast::Frame) -> bool {
+    use FrameBound::{Following, Preceding};
+    matches!((frame.start, frame.end), (Preceding(_), Preceding(_)) | (Following(_), Following(_)))
 }
 
 /// Fills in what a window leaves out from the named windows that it builds on.
@@ -130,10 +172,11 @@ fn inherit(mut window: ast::Window, named: &[(ast::Ident, ast::Window)]) -> Resu
     Ok(window)
 }
 
+/// `offset` is told whether the bound is the one nearer to a current row that lies outside the frame.
 fn bounds(
     units: WindowFrameUnits,
     frame: ast::Frame,
-    offset: impl Fn(u64) -> Result<ScalarValue>,
+    offset: impl Fn(u64, bool) -> Result<ScalarValue>,
 ) -> Result<WindowFrame> {
     let position = |bound| match bound {
         FrameBound::UnboundedPreceding => i128::MIN,
@@ -146,15 +189,15 @@ fn bounds(
     if start > end || start == i128::MAX || end == i128::MIN {
         return Err(Error::new("A window frame cannot start after it ends"));
     }
-    let unbounded = ScalarValue::try_new_null(&offset(0)?.data_type())?;
-    let bound = |bound| -> Result<_> {
+    let unbounded = ScalarValue::try_new_null(&offset(0, false)?.data_type())?;
+    let bound = |bound, is_start: bool| -> Result<_> {
         Ok(match bound {
             FrameBound::UnboundedPreceding => WindowFrameBound::Preceding(unbounded.clone()),
-            FrameBound::Preceding(count) => WindowFrameBound::Preceding(offset(count)?),
+            FrameBound::Preceding(count) => WindowFrameBound::Preceding(offset(count, !is_start)?),
             FrameBound::CurrentRow => WindowFrameBound::CurrentRow,
-            FrameBound::Following(count) => WindowFrameBound::Following(offset(count)?),
+            FrameBound::Following(count) => WindowFrameBound::Following(offset(count, is_start)?),
             FrameBound::UnboundedFollowing => WindowFrameBound::Following(unbounded.clone()),
         })
     };
-    Ok(WindowFrame::new_bounds(units, bound(frame.start)?, bound(frame.end)?))
+    Ok(WindowFrame::new_bounds(units, bound(frame.start, true)?, bound(frame.end, false)?))
 }

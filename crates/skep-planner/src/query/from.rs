@@ -63,13 +63,9 @@ fn name_columns(relation: &mut Relation, names: &[Ident]) -> Result<()> {
     if let Some(extra) = names.get(relation.fields.len()) {
         let message =
             format!("There are {} names for {} columns", names.len(), relation.fields.len());
-        return Err(Error::new(message).at(extra.span));
+        return Err(Error::coded(code::TOO_MANY_NAMES, message).at(extra.span));
     }
-    relation
-        .fields
-        .iter_mut()
-        .zip(names)
-        .for_each(|(field, name)| field.name.clone_from(&name.name));
+    relation.fields.iter_mut().zip(names).for_each(|(field, name)| field.rename(&name.name));
     Ok(())
 }
 
@@ -135,7 +131,7 @@ fn view(env: Env, table: &Table, query: &ast::Query) -> Result<Relation> {
             Error::new("The columns of a table have changed; define the view again")
         })?;
     }
-    relation.fields.iter_mut().zip(declared).for_each(|(field, column)| field.name = column.name);
+    relation.fields.iter_mut().zip(declared).for_each(|(field, column)| field.rename(&column.name));
     Ok(relation)
 }
 
@@ -169,12 +165,12 @@ fn scan(
         columns,
         *rows,
     )?;
-    let declared = table.table().columns().len();
-    relation
-        .fields
-        .iter_mut()
-        .skip(declared)
-        .for_each(|field| field.visibility = Visibility::Virtual);
+    let stored = table.table().storage.columns.len();
+    let partitions = table.table().partition_columns.len();
+    for (position, field) in relation.fields.iter_mut().skip(stored).enumerate() {
+        field.visibility =
+            if position < partitions { Visibility::Partition } else { Visibility::Virtual };
+    }
     Ok(relation)
 }
 

@@ -1,6 +1,5 @@
 //! GROUP BY, with ROLLUP, CUBE and GROUPING SETS.
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, lit};
 use itertools::Itertools;
 use skep_hiveql::ast::{self, Grouping};
@@ -10,6 +9,7 @@ use super::{Columns, order};
 use crate::algebra::{Definition, GroupingSets, Node, Slot, column};
 use crate::bind::{Binder, Groups, attach_subqueries};
 use crate::error::{Error, Result, code};
+use crate::growth::size;
 use crate::scope::Env;
 
 /// GROUPING__ID has a bit for each key.
@@ -121,7 +121,7 @@ fn teach_keys(binder: &mut Binder, mut keys: Vec<(ItemSource, Expr, Slot)>) -> R
     keys.retain(|(_, value, slot)| {
         value.as_literal().is_none() && value.try_as_col() != Some(slot)
     });
-    keys.sort_by_cached_key(|(_, value, _)| size(value));
+    keys.sort_by_cached_key(|(_, value, _)| size(value, |_| 1));
     for (source, _, slot) in keys {
         let ItemSource::Expression(written) = source else { continue };
         let value = binder.bind(written)?.expr;
@@ -131,19 +131,13 @@ fn teach_keys(binder: &mut Binder, mut keys: Vec<(ItemSource, Expr, Slot)>) -> R
     Ok(())
 }
 
-fn size(expr: &Expr) -> usize {
-    let mut nodes = 0;
-    let counted = expr.apply(|_| {
-        nodes += 1;
-        Ok(TreeNodeRecursion::Continue)
-    });
-    counted.map_or(0, |_| nodes)
-}
-
 /// Gives each set its GROUPING__ID: a bit for each key that it leaves out, the first key highest.
 fn number_sets(env: Env, keys: &[Slot], sets: Vec<Vec<Slot>>) -> Result<GroupingSets> {
     if keys.len() > MAX_GROUPING_KEYS {
-        return Err(Error::new(format!("Grouping sets take at most {MAX_GROUPING_KEYS} keys")));
+        return Err(Error::coded(
+            code::TOO_MANY_GROUPING_KEYS,
+            format!("Grouping sets take at most {MAX_GROUPING_KEYS} keys"),
+        ));
     }
     let numbered = sets.into_iter().map(|set| {
         let id = keys.iter().fold(0_i64, |id, key| id << 1 | i64::from(!set.contains(key)));

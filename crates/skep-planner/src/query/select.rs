@@ -14,7 +14,7 @@ use super::{Columns, from, join, order};
 use crate::algebra::{Definition, Node, Slot, Subquery};
 use crate::bind::{Binder, Groups, attach_subqueries, filter};
 use crate::error::{Error, Result, code};
-use crate::scope::{Env, Field, Relation, Scope};
+use crate::scope::{Env, Field, Relation, Scope, Visibility};
 
 /// One column of the select list, with `*` written out.
 pub(super) struct Item<'a> {
@@ -81,6 +81,7 @@ pub(super) fn plan(
     let names = || outputs.iter().map(|output| output.name.clone());
     binder.aliases = names().zip(values.iter().cloned()).collect();
     let having = Clause::bind(&mut binder, select.having.as_ref())?;
+    check_having(&binder, select, &having)?;
     let mut qualify = Clause::bind(&mut binder, select.qualify.as_ref())?;
     (binder.aliases, binder.aliases_first) =
         (names().zip(outputs.iter().map(Field::value)).collect(), true);
@@ -235,6 +236,10 @@ fn bind_items(
     if let [item] = select.items.as_slice()
         && let Some(rows) = binder.table_call(&item.expr)?
     {
+        if select.group_by.is_some() {
+            let message = "GROUP BY cannot be used with a table function in the select list";
+            return Err(Error::coded(code::TABLE_FUNCTION_GROUPED, message).at(item.expr.span));
+        }
         let (fields, generated) = from::generated_columns(binder.env, &rows, &item.aliases)
             .map_err(|error| error.at(item.expr.span))?;
         return Ok((fields, Vec::new(), Some((rows, generated))));
@@ -245,7 +250,7 @@ fn bind_items(
         )
         .at(extra.span));
     }
-    let (mut outputs, mut values) = (Vec::new(), Vec::new());
+    let (mut outputs, mut values, mut names) = (Vec::new(), Vec::new(), HashSet::new());
     for item in items {
         let value = match item.source {
             ItemSource::Expression(expr) => binder.bind(expr)?,
@@ -254,8 +259,12 @@ fn bind_items(
                 field.value()
             }
         };
-        outputs
-            .push(Field { table: item.table.clone(), ..columns.field(&item.name, value.clone()) });
+        let mut field = columns.field(&item.name, value.clone());
+        field.table.clone_from(&item.table);
+        if !names.insert(&item.name) && matches!(item.source, ItemSource::Column(_)) {
+            field.visibility = Visibility::Repeated;
+        }
+        outputs.push(field);
         values.push(value);
     }
     Ok((outputs, values, None))
@@ -268,6 +277,18 @@ fn written_expressions<'a>(items: &[Item<'a>], grouped: bool) -> Vec<Option<&'a 
         _ => None,
     };
     items.iter().map(written).collect()
+}
+
+fn check_having(binder: &Binder, select: &ast::Select, having: &Clause) -> Result<()> {
+    let (Some(written), Some(groups)) = (&select.having, &binder.groups) else { return Ok(()) };
+    let error = if having.references().any(|slot| groups.windows.values().contains(slot)) {
+        Error::coded(code::MISPLACED_AGGREGATE, "HAVING cannot use a window function; use QUALIFY")
+    } else if select.group_by.is_none() && groups.aggregates.is_empty() && !select.distinct {
+        Error::new("HAVING specified without GROUP BY")
+    } else {
+        return Ok(());
+    };
+    Err(error.at(written.span))
 }
 
 fn check_grouped(
