@@ -175,7 +175,8 @@ impl Eq for Kernel {}
 
 impl Hash for Kernel {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.name, &self.layout).hash(state);
+        // When it looks for common expressions, DataFusion compares only names and hashes.
+        (self.name, &self.description).hash(state);
     }
 }
 

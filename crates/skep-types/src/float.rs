@@ -11,6 +11,10 @@ pub(crate) struct Digits {
 impl Digits {
     /// `None` for NaN and the infinities.
     pub fn of_double(value: f64) -> Option<Self> {
+        // For the least positive values, Java's two digits are not the shortest one and a zero.
+        if value.abs().to_bits() == 1 {
+            return Some(Self::new(value < 0.0, 49, -325));
+        }
         value.is_finite().then(|| {
             Self::of_large_integer(value, f64::MANTISSA_DIGITS)
                 .unwrap_or_else(|| Self::of_text(ryu::Buffer::new().format_finite(value)))
@@ -18,6 +22,9 @@ impl Digits {
     }
 
     pub fn of_float(value: f32) -> Option<Self> {
+        if value.abs().to_bits() == 1 {
+            return Some(Self::new(value < 0.0, 14, -46));
+        }
         value.is_finite().then(|| {
             Self::of_large_integer(value.into(), f32::MANTISSA_DIGITS)
                 .unwrap_or_else(|| Self::of_text(ryu::Buffer::new().format_finite(value)))

@@ -175,7 +175,7 @@ impl Eq for Folded {}
 
 impl Hash for Folded {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
+        (&self.name, &self.description).hash(state);
     }
 }
 

@@ -64,6 +64,8 @@ fn precedes(call: &Call, on_tie: bool) -> Result<Expr> {
             let test =
                 |operator| scalar(operator, vec![key.clone(), given.clone()], call.context());
             let Order { descending, nulls_first } = *order;
+            // Hive reverses the whole comparison here, the place of NULL included.
+            let nulls_first = nulls_first != descending;
             Ok(when(test("<=>")?.expr, later_keys)
                 .when(key.expr.clone().is_null(), lit(nulls_first))
                 .when(given.expr.clone().is_null(), lit(!nulls_first))

@@ -81,6 +81,9 @@ fn bind(mut call: Call, limit: usize, read: Reading) -> Result<Typed> {
         let mut values = Vec::with_capacity(groups.len() * fractions.len());
         for bins in &mut groups {
             let total = accumulate(bins, descending);
+            if is_array && bins.is_empty() {
+                continue;
+            }
             values.extend(fractions.iter().map(|p| (total > 0.0).then(|| read(bins, total, *p))));
         }
         let values = Arc::new(Float64Array::from(values));

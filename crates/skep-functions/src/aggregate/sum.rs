@@ -15,6 +15,7 @@ use super::basic::count_of_args;
 use super::bytes::Reader;
 use super::fold::Fold;
 use crate::call::{Call, Param};
+use crate::operators::convert;
 use crate::row::Args;
 use crate::{Result, Typed, cast, scalar};
 
@@ -52,7 +53,11 @@ fn summable(call: Call) -> Result<Call> {
 /// Makes an argument a DOUBLE. A timestamp counts as its seconds.
 pub(super) fn as_double(call: &mut Call, index: usize) -> Result<()> {
     match call.ty(index) {
-        HiveType::Timestamp => call.cast(index, &HiveType::Double),
+        HiveType::Timestamp => {
+            let time = call.args[index].clone();
+            call.args[index] = convert(time, &HiveType::Double, call.context())?;
+            Ok(())
+        }
         _ => call.coerce(index, Param::Double),
     }
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use skep_types::HiveType;
 
 use crate::call::{Call, Param};
-use crate::lists::{ListArg, as_list, field_of, with_items};
+use crate::lists::{ListArg, Shape, as_list, field_of, with_items};
 use crate::row::{Args, OrNull, Row, Value, settle};
 use crate::{Error, Result, Typed};
 
@@ -93,7 +93,21 @@ pub(super) fn map_side(call: Call, side: usize) -> Result<Typed> {
     let HiveType::Map(key, value) = call.ty(0).clone() else {
         return Err(call.wrong_type(0, "a map"));
     };
-    each_field(call, side, if side == 0 { *key } else { *value })
+    call.returns(HiveType::array(if side == 0 { *key } else { *value }), move |args| {
+        let maps = args.array(0)?;
+        let (_, offsets, entries, nulls) = as_list(&maps)?.clone().into_parts();
+        // Hive gives an empty array for NULL, under which Arrow may keep entries.
+        let mut shape = Shape::new(args.rows());
+        let mut places = Vec::new();
+        for (row, bounds) in offsets.windows(2).enumerate() {
+            if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+                places.extend(bounds[0] as u32..bounds[1] as u32);
+            }
+            shape.close(Ok(()), places.len())?;
+        }
+        let items = take(&field_of(&entries, side)?, &UInt32Array::from(places), None)?;
+        shape.finish(args.layout(), items)
+    })
 }
 
 pub(super) fn size(call: Call) -> Result<Typed> {

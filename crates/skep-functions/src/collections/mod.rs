@@ -69,12 +69,15 @@ pub(crate) const FUNCTIONS: &[F] = &[
     )
     .unlisted(),
     F::scalar("size", "size(array | map)", "The number of elements, or -1 for NULL.", access::size),
-    F::scalar("map_keys", "map_keys(map)", "The keys, as an array.", |call| {
+    F::scalar("map_keys", "map_keys(map)", "The keys, as an array; empty for NULL.", |call| {
         access::map_side(call, 0)
     }),
-    F::scalar("map_values", "map_values(map)", "The values, as an array.", |call| {
-        access::map_side(call, 1)
-    }),
+    F::scalar(
+        "map_values",
+        "map_values(map)",
+        "The values, as an array; empty for NULL.",
+        |call| access::map_side(call, 1),
+    ),
 ];
 
 /// Converts some of the arguments to their common type, which is VOID if all are NULL.

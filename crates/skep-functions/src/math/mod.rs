@@ -36,8 +36,12 @@ pub(crate) const FUNCTIONS: &[F] = &[
     F::scalar("sin", "sin(x)", "The sine of x radians.", |call| total(call, f64::sin)),
     F::scalar("cos", "cos(x)", "The cosine of x radians.", |call| total(call, f64::cos)),
     F::scalar("tan", "tan(x)", "The tangent of x radians.", |call| total(call, f64::tan)),
-    F::scalar("asin", "asin(x)", "The arc sine, in radians.", |call| total(call, f64::asin)),
-    F::scalar("acos", "acos(x)", "The arc cosine, in radians.", |call| total(call, f64::acos)),
+    F::scalar("asin", "asin(x)", "The arc sine, in radians; NULL outside -1 to 1.", |call| {
+        partial(call, |x| x.abs() > 1.0, f64::asin)
+    }),
+    F::scalar("acos", "acos(x)", "The arc cosine, in radians; NULL outside -1 to 1.", |call| {
+        partial(call, |x| x.abs() > 1.0, f64::acos)
+    }),
     F::scalar("atan", "atan(x)", "The arc tangent, in radians.", |call| total(call, f64::atan)),
     F::scalar("sinh", "sinh(x)", "The hyperbolic sine.", |call| total(call, f64::sinh)),
     F::scalar("cosh", "cosh(x)", "The hyperbolic cosine.", |call| total(call, f64::cosh)),

@@ -66,8 +66,7 @@ fn round(mut call: Call, rounding: Rounding) -> Result<Typed> {
 
 fn round_decimal(call: Call, precision: u8, scale: u8, rounding: Rounding) -> Result<Typed> {
     let (whole_digits, result_scale) = match call.constant(1) {
-        // Cutting never adds a digit, and Hive leaves the type alone.
-        _ if rounding == Rounding::Down => (precision - scale, scale),
+        None if call.args.len() > 1 && rounding == Rounding::Down => (precision - scale, scale),
         None if call.args.len() > 1 => {
             return Err(call.wrong_arguments("the places to round a decimal to must be constant"));
         }

@@ -1,14 +1,22 @@
 use datafusion::logical_expr::cast;
-use skep_types::{HiveType, can_cast};
+use skep_types::{HiveType, Zone, can_cast};
 
 use crate::call::Call;
-use crate::{Result, Typed};
+use crate::{Context, Result, Typed};
 
 /// A conversion function such as `int(x)`.
 pub(super) fn to(mut call: Call, ty: HiveType) -> Result<Typed> {
     call.arity(1..=1)?;
     call.cast(0, &ty)?;
     Ok(call.args.remove(0))
+}
+
+/// Converts a value where no CAST was written. A timestamp is then a time in UTC.
+pub(crate) fn convert(value: Typed, to: &HiveType, context: &Context) -> Result<Typed> {
+    match value.ty == HiveType::Timestamp && to.is_numeric() {
+        true => crate::cast(value, to, &Context { zone: Zone::UTC, ..context.clone() }),
+        false => crate::cast(value, to, context),
+    }
 }
 
 pub(super) fn to_target(mut call: Call) -> Result<Typed> {
@@ -36,6 +44,13 @@ pub(super) fn to_target(mut call: Call) -> Result<Typed> {
         && context.is_set_to("hive.int.timestamp.conversion.in.seconds", "true")
     {
         call.cast(0, &HiveType::Decimal { precision: 19, scale: 0 })?;
+        return self::to(call, to);
+    }
+    if from == HiveType::Timestamp
+        && (to.is_integral() || to.is_floating() || to == HiveType::Boolean)
+        && context.zone != Zone::UTC
+    {
+        call.cast(0, &HiveType::TimestampLocalTz)?;
         return self::to(call, to);
     }
     call.returns(to.clone(), move |args| {

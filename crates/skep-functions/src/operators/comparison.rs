@@ -13,6 +13,7 @@ use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 use indexmap::IndexMap;
 use skep_types::{HiveType, comparison_type, decimal, parse};
 
+use super::cast::convert;
 use super::logic::balanced;
 use crate::call::Call;
 use crate::{Context, Error, Result, Typed, cast, scalar};
@@ -48,7 +49,7 @@ pub(super) fn meeting_type(a: &HiveType, b: &HiveType) -> Result<HiveType> {
 
 /// `value` as a `ty` that DataFusion compares as Hive would.
 pub(super) fn comparable(value: Typed, ty: &HiveType, context: &Context) -> Result<Expr> {
-    let value = cast(value, ty, context)?;
+    let value = convert(value, ty, context)?;
     match ty {
         HiveType::Map(..) => Ok(scalar("sorted_entries", vec![value], context)?.expr),
         _ => Ok(value.expr),
@@ -108,23 +109,17 @@ pub(super) fn in_list(mut call: Call) -> Result<Typed> {
     let items = call.args.split_off(1);
     let (value, context) = (&call.args[0], call.context());
     let mut lists = IndexMap::<HiveType, Vec<Expr>>::new();
-    let mut tests = Vec::new();
     for item in items {
         let item = fit_constant(item, value, context)?;
-        // DataFusion's algebra of lists is sound only for known values.
-        if item.constant().is_none_or(ScalarValue::is_null) && !value.expr.is_volatile() {
-            tests.push(compare(value.clone(), Operator::Eq, item, context)?);
-            continue;
-        }
         let ty = meeting_type(&value.ty, &item.ty)?;
         let ty = if ty.is_string() { HiveType::String } else { ty };
         let item = comparable(item, &ty, context)?;
         lists.entry(ty).or_default().extend(other_zero(&item).into_iter().chain([item]));
     }
-    for (ty, list) in lists {
-        tests.push(comparable(value.clone(), &ty, context)?.in_list(list, false));
-    }
-    Ok(Typed::new(balanced(tests, Operator::Or), HiveType::Boolean))
+    let tests = lists
+        .into_iter()
+        .map(|(ty, list)| Ok(comparable(value.clone(), &ty, context)?.in_list(list, false)));
+    Ok(Typed::new(balanced(tests.collect::<Result<_>>()?, Operator::Or), HiveType::Boolean))
 }
 
 /// Unlike `=`, DataFusion's IN tells 0.0 from -0.0.

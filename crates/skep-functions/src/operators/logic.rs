@@ -1,13 +1,11 @@
 //! AND, OR, NOT and the IS tests.
 
-use std::collections::HashSet;
-
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 use itertools::Itertools;
 use skep_types::HiveType;
 
-use crate::call::{Call, Param};
-use crate::{Context, Result, Typed, cast, scalar};
+use crate::call::Call;
+use crate::{Context, Result, Typed, cast};
 
 /// A value where a truth is needed: a primitive is cast, and a nested value is true unless NULL.
 pub fn condition(value: Typed, context: &Context) -> Result<Typed> {
@@ -20,29 +18,9 @@ pub fn condition(value: Typed, context: &Context) -> Result<Typed> {
 
 pub(super) fn chain(mut call: Call, operator: Operator) -> Result<Typed> {
     call.arity(1..=usize::MAX)?;
-    let (mut terms, mut listed) = (Vec::new(), HashSet::new());
-    for term in std::mem::take(&mut call.args) {
-        let mut term = condition(term, call.context())?;
-        if listed_value(&term.expr, operator).is_some_and(|value| !listed.insert(value.clone())) {
-            term = scalar("as_written", vec![term], call.context())?;
-        }
-        terms.push(term.expr);
-    }
-    Ok(Typed::new(balanced(terms, operator), HiveType::Boolean))
-}
-
-/// The value in an IN that DataFusion would intersect with another list for the same value. When
-/// nothing is left of the two, it forgets that the value may be NULL.
-fn listed_value(term: &Expr, operator: Operator) -> Option<&Expr> {
-    match (term, operator) {
-        (Expr::InList(list), Operator::And) => Some(&list.expr),
-        (Expr::Not(inner), _) => listed_value(inner, Operator::And),
-        _ => None,
-    }
-}
-
-pub(super) fn as_written(call: Call) -> Result<Typed> {
-    call.takes(&[Param::Boolean])?.returns(HiveType::Boolean, |args| args.array(0))
+    let terms = std::mem::take(&mut call.args).into_iter();
+    let terms = terms.map(|term| Ok(condition(term, call.context())?.expr));
+    Ok(Typed::new(balanced(terms.collect::<Result<_>>()?, operator), HiveType::Boolean))
 }
 
 /// Joins `terms` with AND or OR in a tree of logarithmic depth, so a long chain needs little stack.

@@ -16,6 +16,7 @@ use datafusion::logical_expr::Operator as Op;
 use skep_types::HiveType as T;
 
 use self::arithmetic::Operation;
+pub(crate) use self::cast::convert;
 pub use self::logic::condition;
 use crate::Function as F;
 
@@ -64,7 +65,6 @@ pub(crate) const FUNCTIONS: &[F] = &[
 
     F::scalar("and", "a AND b", "Whether both are true.", |call| logic::chain(call, Op::And)),
     F::scalar("or", "a OR b", "Whether either is true.", |call| logic::chain(call, Op::Or)),
-    F::scalar("as_written", "as_written(test)", "The test, hidden from the optimizer.", logic::as_written).unlisted(),
     F::scalar("not", "NOT a", "Whether a is false; NULL for NULL.", |call| logic::test(call, |a| !a)).aliases(&["!"]),
     F::scalar("isnull", "a IS NULL", "Whether a is NULL.", |call| logic::null_test(call, |a| a.is_null())),
     F::scalar("isnotnull", "a IS NOT NULL", "Whether a is not NULL.", |call| logic::null_test(call, |a| a.is_not_null())),

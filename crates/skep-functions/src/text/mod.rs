@@ -157,18 +157,13 @@ fn concat(mut call: Call) -> Result<Typed> {
     Ok(Typed::new(joined.expr, ty))
 }
 
-/// CHAR and VARCHAR values join into one that is as long as all of them, if the type allows that.
+/// VARCHAR values join into one that is as long as all of them, if the type allows that.
 fn bounded_concatenation(args: &[Typed]) -> Option<HiveType> {
     let lengths = args.iter().map(|arg| match arg.ty {
-        HiveType::Char(length) => Some(usize::from(length)),
         HiveType::Varchar(length) => Some(usize::from(length)),
         _ => None,
     });
-    let total: usize = lengths.sum::<Option<_>>()?;
-    match args.iter().all(|arg| matches!(arg.ty, HiveType::Char(_))) {
-        true => total.try_into().ok().map(HiveType::Char),
-        false => total.try_into().ok().map(HiveType::Varchar),
-    }
+    lengths.sum::<Option<usize>>()?.try_into().ok().map(HiveType::Varchar)
 }
 
 fn concat_ws(mut call: Call) -> Result<Typed> {
@@ -226,7 +221,9 @@ fn byte_length(call: Call) -> Result<Typed> {
 }
 
 fn change_case(call: Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Result<Typed> {
-    let ty = Some(call.ty(0).clone()).filter(HiveType::is_string).unwrap_or(HiveType::String);
+    let ty = bounded_concatenation(&call.args)
+        .filter(|_| call.args.len() == 1)
+        .unwrap_or(HiveType::String);
     let context = call.context().clone();
     let changed = call.takes(&[Text])?.string(move |row, out| {
         match row.str(0)? {

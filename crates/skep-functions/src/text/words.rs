@@ -129,16 +129,20 @@ fn sentence_length(text: &str) -> usize {
     text.len()
 }
 
-/// A word runs on over one hyphen, apostrophe or point between letters, and a number over one
-/// point or comma between digits.
+/// A word runs on over one dash, apostrophe or point between letters, and a number over one
+/// point or comma between digits and over a per cent sign after them.
 fn word_length(text: &str) -> usize {
     let mut characters = text.char_indices().peekable();
     let mut previous = characters.next().map_or(' ', |(_, first)| first);
     while let Some((at, character)) = characters.next() {
         let next = characters.peek().map_or(' ', |&(_, next)| next);
         let between = |test: fn(char) -> bool| test(previous) && test(next);
+        if character == '%' && previous.is_numeric() {
+            return at + 1;
+        }
         let joins = character.is_alphanumeric()
-            || matches!(character, '-' | '_' | '\'' | '"' | '.') && between(char::is_alphabetic)
+            || matches!(character, '-' | '‐'..='―' | '_' | '\'' | '"' | '.')
+                && between(char::is_alphabetic)
             || matches!(character, '.' | ',' | '\'' | '"') && between(char::is_numeric);
         if !joins || !previous.is_alphanumeric() {
             return at;

@@ -85,7 +85,7 @@ impl Eq for Evaluated {}
 
 impl Hash for Evaluated {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
+        self.description.hash(state);
     }
 }
 

@@ -22,7 +22,7 @@ pub fn timestamp(text: &[u8]) -> Option<i128> {
 pub fn timestamp_local_tz(text: &[u8], zone: Zone) -> Option<i128> {
     let mut cursor = Cursor(trim(text));
     let mut wall = calendar::midnight(cursor.date()?);
-    if let [b' ' | b'T', b'0'..=b'9', ..] = cursor.0 {
+    if let [b' ', b'0'..=b'9', ..] = cursor.0 {
         wall += cursor.time_after_date()?;
     }
     let zone = if cursor.0.is_empty() { zone } else { cursor.zone()? };
