@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use skep_api::{ConfigMapKey, Manifest};
-use skep_operator::Error;
+use skep_operator::{Error, RunKey};
 use skep_session::{Session, SessionOptions};
 
 use crate::Failure;
@@ -114,6 +114,28 @@ impl Machine {
             say(format_args!("WARNING: temporary tables were not removed: {error}"));
         }
         status
+    }
+
+    /// Does the work of a run, unless its key has succeeded already.
+    async fn once(
+        &self,
+        key: Option<&str>,
+        run: &str,
+        options: SessionOptions,
+        work: impl AsyncFnOnce(&mut Session) -> Result<(), Error>,
+    ) -> Result<ExitCode, Failure> {
+        let Some(key) = key.map(|key| RunKey::new(key, &options)) else {
+            return self.in_session(options, work).await;
+        };
+        if let Some(message) = key.spent().await? {
+            self.tell(message);
+            return Ok(ExitCode::SUCCESS);
+        }
+        let work = async |session: &mut Session| {
+            work(session).await?;
+            key.spend(run).await
+        };
+        self.in_session(options, work).await
     }
 
     /// Tells of progress, unless asked to be silent.

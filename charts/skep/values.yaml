@@ -53,6 +53,8 @@ executors:
   tolerations: []
 
 operator:
+  # One leads, and another takes its runs over if it dies.
+  replicas: 1
   # Further runs stay Pending.
   maxRuns: 32
   # A `tracing` filter.
@@ -64,6 +66,10 @@ operator:
     limits: {memory: 1Gi}
   nodeSelector: {}
   tolerations: []
+
+# Lets only executors reach the scheduler, and nothing reach an executor.
+networkPolicy:
+  enabled: true
 
 rbac:
   # Who may reach the operator through the API server's proxy. That alone shows nothing: each

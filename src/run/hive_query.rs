@@ -40,7 +40,7 @@ pub async fn run(machine: &Machine, query: &HiveQuery) -> std::result::Result<Ex
         output.iter().for_each(|output| machine.tell(format_args!("Wrote {}", output.location)));
         Ok(())
     };
-    machine.in_session(options, work).await
+    machine.once(spec.run_key.as_deref(), &format!("HiveQuery {name}"), options, work).await
 }
 
 /// A terminal that sends the last statement's rows to `spec.output`.

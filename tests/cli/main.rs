@@ -7,6 +7,7 @@ mod check;
 mod command_line;
 mod executors;
 mod hiveql;
+mod manifests;
 mod reports;
 mod site;
 mod support;

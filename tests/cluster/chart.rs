@@ -67,7 +67,7 @@ fn crds_upgrade_and_runs_survive_an_uninstall() {
 #[test]
 fn the_trial_script_runs_an_example_on_the_charts_own_minio() {
     let Some(release) = Release::namespace_only() else { return };
-    let mut trial = Command::new(format!("{ROOT}/scripts/trial.sh"));
+    let mut trial = Command::new(root() + "/scripts/trial.sh");
     trial.args([&release.namespace, "--take-ownership", "--set", &Release::image_values()]);
     if let Ok(image) = std::env::var("SKEP_TEST_MINIO_IMAGE") {
         trial.args(["--set", &format!("minio.image={image}")]);

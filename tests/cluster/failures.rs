@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Slow enough in pods of a fifth of a core to be caught halfway.
-pub const SLOW: &str = "SELECT k, count(*) FROM (
-    SELECT (a.n * b.n + c.n) % 3 AS k FROM numbers a CROSS JOIN numbers b CROSS JOIN numbers c) x
-    GROUP BY k ORDER BY k";
-const SLOW_ROWS: &str = "0\t9000000\n1\t9000000\n2\t9000000\n";
-pub const SMALL_PODS: [&str; 3] =
-    ["executors.cpu=200m", "executors.memory=512Mi", "executors.max=2"];
+/// Its second stage takes ten seconds on any machine, so it can be caught halfway.
+pub const SLOW: &str = r#"SELECT k % 3 AS k, count(*) FROM (
+    SELECT TRANSFORM (n) USING 'sh -c "sleep 10 && cat"' AS (k INT)
+    FROM (SELECT n FROM numbers DISTRIBUTE BY n) shuffled) slowed
+    GROUP BY k % 3 ORDER BY k"#;
+const SLOW_ROWS: &str = "0\t100\n1\t100\n2\t100\n";
+pub const SMALL_PODS: [&str; 2] = ["executors.memory=512Mi", "executors.max=2"];
 
 /// Makes the table `numbers`, of 0 to 299 in six files.
 pub fn make_numbers(release: &Release) {
@@ -28,11 +28,16 @@ fn start(release: &Release, name: &str, sql: &str) {
     release.apply(&query(name, json!({"sql": sql, "settings": {"mapreduce.job.reduces": "2"}})));
 }
 
-/// Whether a task of the statement with this number is running.
+/// Whether the slow stage of the statement with this number is running.
 fn busy(statement: usize) -> impl Fn(&Value) -> bool {
     move |status| {
-        stages(status).any(|s| s["statement"] == statement && s["running"].as_i64() > Some(0))
+        let mut stages = stages(status).filter(|stage| stage["statement"] == statement);
+        stages.nth(1).is_some_and(|stage| stage["running"].as_i64() > Some(0))
     }
+}
+
+fn leader(release: &Release) -> String {
+    release.kubectl(&["get", "lease", "skep", "-o", "jsonpath={.spec.holderIdentity}"])
 }
 
 #[test]
@@ -40,10 +45,13 @@ fn deleting_the_executors_mid_query_changes_nothing_in_the_answer() {
     let Some(release) = Release::install(&SMALL_PODS) else { return };
     make_numbers(&release);
     start(&release, "slow", SLOW);
-    eventually("shuffle in the bucket", || release.objects("/shuffle/").pop());
+    release.status_when("slow", busy(1));
+    assert!(!release.objects("/shuffle/").is_empty());
     release.kubectl(&["delete", "pods", EXECUTORS, "--now", "--wait=false"]);
     let status = release.succeeded("slow");
     assert!(stages(&status).any(|stage| stage["failed"].as_i64() > Some(0)), "{status:#}");
+    let maps = stages(&status).next().unwrap();
+    assert_eq!((&maps["failed"], &maps["succeeded"]), (&json!(0), &maps["tasks"]), "{status:#}");
     assert_eq!(release.results("slow"), SLOW_ROWS);
     release.await_event("slow", "ExecutorLost");
     assert_eq!(release.objects("/shuffle/"), Vec::<String>::new());
@@ -55,7 +63,8 @@ fn deleting_a_run_cancels_it_and_removes_its_pods_and_files() {
     let Some(release) = Release::install(&SMALL_PODS) else { return };
     make_numbers(&release);
     start(&release, "slow", &format!("{SLOW}; CREATE TABLE too_late (n INT)"));
-    eventually("shuffle in the bucket", || release.objects("/shuffle/").pop());
+    release.status_when("slow", busy(1));
+    assert!(!release.objects("/shuffle/").is_empty());
     release.kubectl(&["delete", "hivequery", "slow"]);
     release.await_no_executors();
     release.await_no_runs();
@@ -81,11 +90,12 @@ fn a_new_operator_resumes_between_writes_and_repeats_none() {
 }
 
 #[test]
-fn a_run_that_was_writing_fails_saying_which_statements_finished() {
+fn a_run_that_was_writing_outside_the_catalog_fails_saying_which_statements_finished() {
     let Some(release) = Release::install(&SMALL_PODS) else { return };
     make_numbers(&release);
     let sql = format!(
-        "CREATE TABLE t (k INT, n BIGINT); INSERT INTO t VALUES (9, 9);\nINSERT INTO t {SLOW}"
+        "CREATE TABLE t (k INT, n BIGINT); INSERT INTO t VALUES (9, 9);\nINSERT OVERWRITE DIRECTORY '{}' {SLOW}",
+        release.url("out")
     );
     start(&release, "writer", &sql);
     release.status_when("writer", busy(3));
@@ -98,4 +108,45 @@ fn a_run_that_was_writing_fails_saying_which_statements_finished() {
     release.kubectl(&["rollout", "status", "deployment/skep"]);
     assert_eq!(release.sql("SELECT * FROM t"), "9\t9\n");
     assert_eq!(release.objects("/shuffle/"), Vec::<String>::new());
+}
+
+#[test]
+fn another_replica_takes_over_an_insert_when_the_leader_dies_or_is_upgraded() {
+    let values = [&SMALL_PODS[..], &["operator.replicas=2"]].concat();
+    let Some(release) = Release::install(&values) else { return };
+    make_numbers(&release);
+    release.sql("CREATE TABLE t (k INT, n BIGINT)");
+    for name in ["killed", "upgraded"] {
+        start(&release, name, &format!("INSERT INTO t VALUES (9, 1); INSERT INTO t {SLOW}"));
+        release.status_when(name, busy(2));
+        let old = leader(&release);
+        match name {
+            "killed" => drop(release.kubectl(&["delete", "pod", &old, "--now"])),
+            _ => release.upgrade(&[&values[..], &["status.firstRows=1"]].concat()),
+        }
+        release.succeeded(name);
+        eventually("another leader", || (leader(&release) != old).then_some(()));
+    }
+    release.await_event("killed", "Resumed");
+    eventually("the rollout's end", || {
+        (release.list(&["pods", OPERATOR]).len() == 2).then_some(())
+    });
+    // Each of these may reach either replica.
+    (0..6).for_each(|_| assert_eq!(release.results("killed"), ""));
+    let sums = release.sql("SELECT k, sum(n) FROM t GROUP BY k ORDER BY k");
+    assert_eq!(sums, "0\t200\n1\t200\n2\t200\n9\t2\n");
+}
+
+#[test]
+fn a_task_that_is_killed_for_memory_runs_again_in_a_larger_pod() {
+    let Some(release) = Release::install(&[]) else { return };
+    release.sql("CREATE TABLE t (n INT); INSERT INTO t VALUES (7)");
+    // dd fills a buffer of the block's size.
+    let sql = r#"SELECT TRANSFORM (n)
+        USING 'sh -c "dd if=/dev/zero of=/dev/null bs=300M count=1 && cat"' AS n FROM t"#;
+    let spec =
+        |most: &str| json!({"sql": sql, "executors": {"memory": "128Mi", "maxMemory": most}});
+    release.apply(&query("grows", spec("512Mi")));
+    assert_eq!(release.succeeded("grows")["result"]["firstRows"], json!(["7"]));
+    assert_contains(&release.failure("capped", spec("128Mi")).1, "maxMemory");
 }

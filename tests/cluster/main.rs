@@ -11,3 +11,5 @@ mod client;
 mod examples;
 mod failures;
 mod support;
+mod tables;
+mod upkeep;

@@ -10,10 +10,9 @@ use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::{ObjectStore, ObjectStoreExt};
 use serde_json::{Value, json};
 
-pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const EXECUTORS: &str = "--selector=app.kubernetes.io/component=executor";
 pub const OPERATOR: &str = "--selector=app.kubernetes.io/component=operator";
-const PATIENCE: Duration = Duration::from_secs(240);
+const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Tests take turns, since each release takes the CRDs over and the cluster may be small.
 static TURN: Mutex<()> = Mutex::new(());
@@ -24,6 +23,10 @@ pub struct Release {
     store: AmazonS3,
     runtime: tokio::runtime::Runtime,
     _turn: MutexGuard<'static, ()>,
+}
+
+pub fn root() -> String {
+    std::env::var("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into())
 }
 
 pub fn variable(name: &str) -> String {
@@ -101,7 +104,7 @@ impl Release {
 
     fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(ROOT).args(arguments).args(["-n", &self.namespace]);
+        command.current_dir(root()).args(arguments).args(["-n", &self.namespace]);
         command
     }
 
@@ -182,7 +185,9 @@ impl Release {
 
     pub fn await_no_runs(&self) {
         eventually("the runs' deletion", || self.list(&["hivequeries"]).is_empty().then_some(()));
-        assert_eq!(self.objects("/runs/"), Vec::<String>::new());
+        eventually("the removal of their files", || {
+            self.objects("/runs/").is_empty().then_some(())
+        });
     }
 
     pub fn metric(&self, name: &str) -> f64 {
@@ -227,14 +232,13 @@ impl Release {
 impl Drop for Release {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            for arguments in [&["get", "hivequeries,pods"][..], &["logs", OPERATOR, "--tail=60"]] {
+            for arguments in [&["get", "skep,pods"][..], &["logs", OPERATOR, "--tail=60"]] {
                 let output = self.command("kubectl", arguments).output();
                 eprintln!("{}", output.map(|output| text(&output.stdout)).unwrap_or_default());
             }
         }
-        // Runs first, while there is an operator to let them go.
-        let _ =
-            self.command("kubectl", &["delete", "hivequeries", "--all", "--timeout=60s"]).output();
+        // First, while there is an operator to let go of those with a finalizer.
+        let _ = self.command("kubectl", &["delete", "skep", "--all", "--timeout=60s"]).output();
         let _ = self.helm(&["uninstall", "skep"]).output();
         let _ = self
             .command("kubectl", &["delete", "namespace", &self.namespace, "--wait=false"])

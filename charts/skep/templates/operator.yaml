@@ -5,9 +5,13 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "skep.labels" (list . "operator") | nindent 4 }}
 spec:
-  # There is no leader election, so the old operator goes before the new one comes.
-  replicas: 1
+  replicas: {{ .Values.operator.replicas }}
+  {{- if gt (int .Values.operator.replicas) 1 }}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
+  {{- else }}
+  # Once `helm upgrade --wait` returns, no run starts under the old values.
   strategy: {type: Recreate}
+  {{- end }}
   selector:
     matchLabels: {{- include "skep.labels" (list . "operator") | nindent 6 }}
   template:
@@ -21,6 +25,12 @@ spec:
       serviceAccountName: {{ include "skep.name" . }}
       {{- include "skep.podSettings" . | nindent 6 }}
       {{- include "skep.placement" .Values.operator | nindent 6 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "skep.labels" (list . "operator") | nindent 14 }}
       containers:
         - name: operator
           image: {{ include "skep.image" . | quote }}

@@ -19,13 +19,15 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "skep.rbacMetadata" (list . $name) }}
 rules:
-  # It patches finalizers, and deletes the runs of `skep sql --cluster` whose caller has gone.
-  - {apiGroups: [skep.dev], resources: [hivequeries], verbs: [get, list, watch, patch, delete]}
+  # It deletes the runs that have expired, and those of `skep sql --cluster` whose caller has gone.
+  - {apiGroups: [skep.dev], resources: [hivequeries], verbs: [get, list, watch, delete]}
   - {apiGroups: [skep.dev], resources: [hivequeries/status], verbs: [patch]}
   - {apiGroups: [skep.dev], resources: [tables], verbs: [list, watch, patch]}
   - {apiGroups: [skep.dev], resources: [tables/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   # The namespace's UID keeps its runs apart from those of other clusters in the same warehouse.
   - apiGroups: [""]

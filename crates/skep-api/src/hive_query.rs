@@ -69,6 +69,16 @@ pub struct HiveQuerySpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<Output>,
 
+    /// If a run with this key has succeeded on the warehouse, this one succeeds and does nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256))]
+    pub run_key: Option<String>,
+
+    /// Deletes the run and its results this long after it ends. By default it stays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub ttl_seconds_after_finished: Option<i32>,
+
     /// Set by `skep sql --cluster`. Such a run is deleted once its caller has gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<Caller>,

@@ -44,11 +44,16 @@ pub type AnyRun = Object<RunSpec, RunStatus>;
 
 /// The fields that the specs of all runs share, and the rest unread.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RunSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub executors: Option<Executors>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<Caller>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_key: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ttl_seconds_after_finished: Option<i32>,
     #[serde(flatten)]
     rest: serde_json::Map<String, serde_json::Value>,
 }

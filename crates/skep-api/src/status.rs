@@ -151,6 +151,7 @@ pub enum Reason {
     Started,
     Resumed,
     Succeeded,
+    AlreadySucceeded,
     WaitingForScript,
     DataWarning,
     InvalidSpec,
@@ -181,6 +182,7 @@ impl Reason {
             Self::Started
                 | Self::Resumed
                 | Self::Succeeded
+                | Self::AlreadySucceeded
                 | Self::Created
                 | Self::Altered
                 | Self::PartitionsAdded

@@ -25,6 +25,12 @@ pub fn system_folder(warehouse: &Location, name: &str) -> Location {
     system_root(warehouse).child(name)
 }
 
+/// Has the last word before a commit: if it fails, nothing is committed.
+#[async_trait::async_trait]
+pub trait CommitGate: std::fmt::Debug + Send + Sync {
+    async fn admit(&self) -> Result<()>;
+}
+
 /// A warehouse's catalog, with one session's temporary tables. Clones share both.
 #[derive(Clone, Debug)]
 pub struct Catalog {
@@ -32,6 +38,7 @@ pub struct Catalog {
     pub(crate) private: Arc<Ledger>,
     pub(crate) retention: TimeDelta,
     pub(crate) session_start: DateTime<Utc>,
+    pub(crate) gate: Option<Arc<dyn CommitGate>>,
 }
 
 impl Catalog {
@@ -57,6 +64,7 @@ impl Catalog {
             shared: Arc::new(shared),
             retention: DEFAULT_RETENTION,
             session_start: Utc::now(),
+            gate: None,
         }
     }
 
@@ -80,6 +88,10 @@ impl Catalog {
     pub fn with_trash_retention(self, retention: Duration) -> Self {
         let retention = TimeDelta::from_std(retention).unwrap_or(MAX_RETENTION).min(MAX_RETENTION);
         Self { retention, ..self }
+    }
+
+    pub fn with_gate(self, gate: Arc<dyn CommitGate>) -> Self {
+        Self { gate: Some(gate), ..self }
     }
 
     pub fn warehouse(&self) -> &Location {

@@ -100,7 +100,8 @@ impl Removed {
     /// another tool has put there since. A copy of a warehouse has other tags, so they are not
     /// held against a file that an INSERT named and a later write superseded.
     pub fn matches(&self, listed: &DataFile) -> bool {
-        let superseded = !matches!(self.fate, Fate::Moved(_)) && naming::is_ours(listed.location.name());
+        let superseded =
+            !matches!(self.fate, Fate::Moved(_)) && naming::is_ours(listed.location.name());
         self.file.size == listed.size && (superseded || self.file.tag == listed.tag)
     }
 }

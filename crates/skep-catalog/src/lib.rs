@@ -31,7 +31,7 @@ mod tests;
 mod transaction;
 mod trash;
 
-pub use catalog::{Catalog, system_folder};
+pub use catalog::{Catalog, CommitGate, system_folder};
 pub use change::{Change, DirectoryWrite, NewFile, WriteMode};
 pub use discover::Discovered;
 pub use error::{Error, Result};

@@ -272,6 +272,9 @@ impl Snapshot {
         let mut committed = None;
         // Boxed, or the compiler proves the whole commit `Send` again for every caller.
         if !shared.is_empty() {
+            if let Some(gate) = catalog.gate.as_ref().filter(|_| !catalog.is_rehearsal()) {
+                gate.admit().await?;
+            }
             committed = Some(catalog.shared.commit(&request(shared)).boxed().await?);
             if let Err(error) = catalog.shared.maintain_if_due(Utc::now()).boxed().await {
                 tracing::warn!(%error, "cleaning the warehouse failed, and will be tried again");

@@ -11,9 +11,11 @@
 // Proving that a run is `Send` walks the types of DataFusion's plans.
 #![recursion_limit = "256"]
 
+mod cleanup;
 pub mod client;
 mod config;
 mod controller;
+mod election;
 mod error;
 mod events;
 mod metrics;
@@ -23,6 +25,7 @@ mod pods;
 mod protocol;
 mod record;
 mod run;
+mod run_key;
 mod server;
 pub mod table;
 
@@ -32,3 +35,4 @@ use operator::Operator;
 pub use operator::serve;
 pub use output::ReportObject;
 pub use protocol::Frame;
+pub use run_key::RunKey;

@@ -15,6 +15,7 @@ pub struct Metrics {
     registry: Registry,
     runs: Labelled,
     run_seconds: Histogram,
+    pub leader: Gauge,
     pub active_runs: Gauge,
     pub executors: Gauge,
     pub executors_started: Counter,
@@ -42,6 +43,7 @@ impl Metrics {
                 "How long runs took",
                 Histogram::new(buckets)
             ),
+            leader: register!("leader", "Whether this replica leads", Gauge::default()),
             active_runs: register!("active_runs", "Runs pending or running", Gauge::default()),
             executors: register!("executors", "Executor pods", Gauge::default()),
             executors_started: register!("executors_started", "Pods created", Counter::default()),

@@ -15,15 +15,17 @@ use skep_engine::{Engine, Scheduler, SchedulerOptions, Tls};
 use skep_session::{Host, SessionOptions};
 use tokio::net::TcpListener;
 use tokio::sync::{RwLock, Semaphore};
+use tokio::task::JoinSet;
 
 use crate::config::LOCATION_MAP_SETTING;
+use crate::election::Election;
 use crate::events::Events;
 use crate::metrics::Metrics;
 use crate::pods::{self, Pods};
 use crate::record::Folder;
 use crate::run::Run;
 use crate::server::{self, Attendance};
-use crate::{Config, Error, Identity, Result, controller, table};
+use crate::{Config, Error, Identity, Result, cleanup, controller, table};
 
 const API_PORT: u16 = 8080;
 const METRICS_PORT: u16 = 9090;
@@ -45,6 +47,8 @@ pub struct Operator {
     pub attendance: Attendance,
     /// The runs that have not ended, by UID.
     pub runs: Mutex<HashMap<String, Arc<Run>>>,
+    /// A lock for each `runKey` in use.
+    pub run_keys: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     pub slots: Semaphore,
     /// Shared by the statements that are writing. Holding it alone keeps new ones from starting.
     pub writes: Arc<RwLock<()>>,
@@ -57,23 +61,44 @@ pub async fn serve(
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let operator = Arc::new(Operator::new(config, &identity).await?);
-    for (port, routes) in [
-        (API_PORT, server::api(operator.clone())),
-        (METRICS_PORT, server::monitoring(operator.clone())),
-    ] {
-        // Frames are small, and must not wait for each other.
-        let listener = listen(&identity, port).await?.tap_io(|stream| _ = stream.set_nodelay(true));
-        tokio::spawn(axum::serve(listener, routes).into_future());
-    }
-    tracing::info!(warehouse = %operator.config.warehouse, "serving");
+    let api = listen(&identity, API_PORT).await?;
+    let monitoring = server::monitoring(operator.clone());
+    tokio::spawn(axum::serve(listen(&identity, METRICS_PORT).await?, monitoring).into_future());
+
+    let name = operator.config.service.split(':').next().unwrap_or_default();
+    let election = Election::new(&operator.client, name, &identity.name);
+    let mut stop = std::pin::pin!(stop);
     tokio::select! {
-        _ = tokio::spawn(controller::control(operator.clone())) => {}
-        _ = tokio::spawn(table::control(operator.clone())) => {}
+        () = election.win() => {}
+        () = election.forward(&api, API_PORT) => {}
+        () = &mut stop => return Ok(()),
+    }
+    tracing::info!(warehouse = %operator.config.warehouse, "leading");
+    operator.metrics.leader.set(1);
+    // Frames are small, and must not wait for each other.
+    let api = api.tap_io(|stream| _ = stream.set_nodelay(true));
+    tokio::spawn(axum::serve(api, server::api(operator.clone())).into_future());
+    tokio::select! {
+        led = lead(&operator, stop) => {
+            election.resign().await;
+            led
+        }
+        () = election.hold() => Err(Error::Unavailable("another replica has taken the lead".into())),
+    }
+}
+
+async fn lead(operator: &Arc<Operator>, stop: impl Future<Output = ()>) -> Result<()> {
+    let mut controllers = JoinSet::new();
+    controllers.spawn(controller::control(operator.clone()));
+    controllers.spawn(table::control(operator.clone()));
+    tokio::select! {
+        _ = controllers.join_next() => {}
         _ = tokio::spawn(pods::watch(operator.clone())) => {}
-        _ = tokio::spawn(controller::sweep(operator.clone())) => {}
+        _ = tokio::spawn(cleanup::clean(operator.clone())) => {}
         () = stop => {
             // The next operator can resume a run between two writes, but not inside one.
             tracing::info!("stopping once no statement is writing");
+            controllers.abort_all();
             let alone = tokio::time::timeout(SHUTDOWN_PATIENCE, operator.writes.write()).await;
             std::mem::forget(alone);
             return Ok(());
@@ -101,6 +126,7 @@ impl Operator {
             metrics: Metrics::new(),
             attendance: Attendance::default(),
             runs: Mutex::default(),
+            run_keys: Mutex::default(),
             slots: Semaphore::new(config.max_runs.min(Semaphore::MAX_PERMITS)),
             writes: Arc::default(),
             stores,

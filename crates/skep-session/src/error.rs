@@ -53,11 +53,6 @@ impl Error {
         Self(Box::new(Details { kind, code: None, message, span: None, place: None, file: None }))
     }
 
-    /// What went wrong, without a code or a place in the script.
-    pub fn cause(&self) -> &str {
-        &self.0.message
-    }
-
     pub(crate) fn semantic(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Semantic, message)
     }
@@ -107,7 +102,8 @@ impl Error {
         self.0.kind
     }
 
-    pub(crate) fn message(&self) -> &str {
+    /// What went wrong, without a code or a place in the script.
+    pub fn message(&self) -> &str {
         &self.0.message
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use skep_hiveql::ast::{Command, Statement};
+use skep_hiveql::ast::{Command, InsertTarget, Statement};
 use skep_tables::CounterValues;
 
 use crate::{Result, Rows};
@@ -52,6 +52,8 @@ pub enum Effect {
     /// Creates a table that ends with the session.
     Temporary,
     Read,
+    /// Writes, but leaves nothing behind unless it commits to the catalog.
+    Commit,
     Write,
 }
 
@@ -71,6 +73,15 @@ impl Effect {
             | Statement::CreateMacro(_)
             | Statement::DropMacro { .. } => Self::Session,
             Statement::CreateTable(create) if create.temporary => Self::Temporary,
+            Statement::Insert(insert)
+                if insert.branches.iter().all(|it| matches!(it.target, InsertTarget::Table(_))) =>
+            {
+                Self::Commit
+            }
+            Statement::CreateTable(_)
+            | Statement::Update(_)
+            | Statement::Delete(_)
+            | Statement::Merge(_) => Self::Commit,
             _ => Self::Write,
         }
     }

@@ -76,6 +76,11 @@ impl Session {
         Ok(session)
     }
 
+    /// Has every commit from now on pass the gate first.
+    pub fn set_gate(&mut self, gate: Arc<dyn skep_catalog::CommitGate>) {
+        self.catalog = self.catalog.clone().with_gate(gate);
+    }
+
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
     }

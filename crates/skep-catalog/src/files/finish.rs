@@ -53,8 +53,9 @@ impl Ledger {
             .flat_map(|(_, files)| files)
             .map(|it| (it.location.clone(), it))
             .collect();
-        let still_there =
-            |removed: &&Removed| present.get(&removed.file.location).is_some_and(|it| removed.matches(it));
+        let still_there = |removed: &&Removed| {
+            present.get(&removed.file.location).is_some_and(|it| removed.matches(it))
+        };
         let added = moves.added.iter().filter(|file| !present.contains_key(&file.location));
         let removed = moves.removed.iter().filter(still_there);
         let left = Moves { added: added.cloned().collect(), removed: removed.cloned().collect() };

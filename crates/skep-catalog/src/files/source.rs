@@ -70,7 +70,9 @@ impl OpenFile {
     /// second all the same: once the file is in place, another may have taken the source's name.
     async fn read(&self, options: GetOptions) -> object_store::Result<GetResult> {
         let mut place = self.place.lock().clone();
-        if let Some(staged) = self.file.staged.as_ref().filter(|_| place.location == self.file.location) {
+        if let Some(staged) =
+            self.file.staged.as_ref().filter(|_| place.location == self.file.location)
+        {
             for location in [&place.location, staged] {
                 if let Some(result) = self.read_at(location, None, &options).await? {
                     return Ok(result);

@@ -153,7 +153,9 @@ fn check_layout(seen: &Table, table: &Table) -> Result<()> {
 fn still_present(files: &[DataFile], present: &[DataFile]) -> Result<Vec<DataFile>> {
     let present: HashMap<_, _> = present.iter().map(|file| (&file.location, file)).collect();
     let find = |file: &DataFile| match present.get(&file.location) {
-        Some(found) if file.size == found.size && (file.tag.is_none() || file.tag == found.tag) => Ok((*found).clone()),
+        Some(found) if file.size == found.size && (file.tag.is_none() || file.tag == found.tag) => {
+            Ok((*found).clone())
+        }
         _ => Err(Error::Conflict(format!("{} was removed meanwhile", file.location))),
     };
     files.iter().map(find).collect()

@@ -3,8 +3,9 @@
 mod local;
 
 use std::pin::Pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use http::{Method, Request};
 use http_body_util::BodyExt;
@@ -23,6 +24,7 @@ use crate::{Error, Result};
 
 /// How long an operator gets to notice a run, or to come back after a restart.
 const OPERATOR_PATIENCE: Duration = Duration::from_secs(60);
+const OPERATOR_RETRY: Duration = Duration::from_millis(500);
 
 /// One namespace of the kubeconfig's current cluster.
 pub struct Cluster {
@@ -231,8 +233,17 @@ impl RemoteRun<'_> {
         request: http::request::Builder,
         body: Vec<u8>,
     ) -> Result<kube::client::Body> {
-        let request = request.body(body.into()).map_err(kube::Error::HttpError)?;
-        let response = self.cluster.client.send(request).await?;
+        let request = request.body(Bytes::from(body)).map_err(kube::Error::HttpError)?;
+        let started = Instant::now();
+        let response = loop {
+            let response = self.cluster.client.send(request.clone().map(Into::into)).await?;
+            // The operator is starting, or its replicas are choosing a leader.
+            let away = matches!(response.status().as_u16(), 502 | 503);
+            if !away || started.elapsed() >= OPERATOR_PATIENCE {
+                break response;
+            }
+            tokio::time::sleep(OPERATOR_RETRY).await;
+        };
         if response.status().is_success() {
             return Ok(response.into_body());
         }

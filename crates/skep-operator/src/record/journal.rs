@@ -1,6 +1,6 @@
 //! The checkpoints that keep a run from writing twice.
 //!
-//! A checkpoint goes in before each statement that writes, after it, and at the end. Each takes
+//! A checkpoint goes in before each write, after it, and at the end. Each takes
 //! the next number by a create-if-absent write. An operator that takes a run over adds one first,
 //! so if the old operator is still alive, its next checkpoint fails and it stops before it writes.
 
@@ -87,6 +87,18 @@ impl Journal {
         }
         self.next = number.saturating_add(1);
         serde_json::from_value(entry.checkpoint).map_err(|error| self.unreadable(number, error))
+    }
+
+    /// Repeats the latest checkpoint, or enters an empty one, which shuts its writer out.
+    pub async fn take_over(&mut self) -> Result<Checkpoint> {
+        loop {
+            let checkpoint = self.latest().await?.unwrap_or_default();
+            match self.append(&checkpoint).await {
+                // The old writer got another entry in.
+                Err(Error::TakenOver) => {}
+                appended => return appended.map(|()| checkpoint),
+            }
+        }
     }
 
     pub async fn append(&mut self, checkpoint: &Checkpoint) -> Result<()> {

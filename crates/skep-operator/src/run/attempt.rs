@@ -3,16 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use skep_api::{ConfigMapKey, Phase, Reason, RunStatus};
 use skep_engine::{Engine, RunOptions};
 use skep_session::{Host, Session, SessionOptions};
+use tokio::sync::OwnedMutexGuard;
 
 use super::work::{self, Work};
 use super::{Recorder, Run};
 use crate::record::{self, Checkpoint, Resume};
-use crate::{Error, ReportObject, Result};
+use crate::{Error, ReportObject, Result, RunKey};
 
 const SCRIPT_RETRY: Duration = Duration::from_secs(1);
 
@@ -68,6 +71,17 @@ async fn attempt(
         run.status.send_modify(|status| status.set_message("Waiting for the caller's files"));
         run.uploads.finished().await;
     }
+    let options = options(run, engine, work);
+    let key = run.resource.spec.run_key.as_ref();
+    let _turn = OptionFuture::from(key.map(|key| turn_of(run, key))).await;
+    let key = key.map(|key| RunKey::new(key, &options));
+    if let Some(key) = &key
+        && checkpoint.is_none()
+        && let Some(message) = key.spent().await?
+    {
+        run.spent_key.get_or_init(|| message);
+        return Ok(());
+    }
     if run.operator.slots.available_permits() == 0 {
         run.status.send_modify(|status| status.set_message("Waiting for other runs to end"));
     }
@@ -77,20 +91,38 @@ async fn attempt(
         status.start_time.get_or_insert_with(|| Time(Timestamp::now()));
     });
 
-    let options = options(run, engine, work);
     recorder.output =
         work.output().map(|output| ReportObject::new(output, &options)).transpose()?;
     let session = session.insert(Session::open(options).await?);
+    session.set_gate(recorder.bookmark.clone());
     if checkpoint.is_some() {
         // A rehearsal would trip over the tables that the finished statements made.
         run.announce(Reason::Resumed, &format!("Resumed after statement {}", recorder.finished()));
     } else {
-        recorder.begin(script_sha256, &work.rehearse(session).await?)?;
+        recorder.begin(script_sha256, &work.rehearse(session).await?).await?;
         run.announce(Reason::Started, "Passed its rehearsal and started");
     }
     let outcome = work.perform(session, recorder).await;
     recorder.fault()?;
-    outcome
+    outcome?;
+    match key {
+        Some(key) => key.spend(&format!("{} {}", run.kind, run.resource.name_any())).await,
+        None => Ok(()),
+    }
+}
+
+/// Runs with the same key go one at a time, so that each sees how the one before ended.
+async fn turn_of(run: &Run, key: &str) -> OwnedMutexGuard<()> {
+    let lock = {
+        let mut keys = run.operator.run_keys.lock();
+        keys.retain(|_, lock| Arc::strong_count(lock) > 1);
+        keys.entry(key.into()).or_default().clone()
+    };
+    if lock.try_lock().is_err() {
+        run.status
+            .send_modify(|status| status.set_message("Waiting for a run with the same runKey"));
+    }
+    lock.lock_owned().await
 }
 
 /// Takes over whatever an earlier operator left of the run. With no checkpoint, it wrote nothing.

@@ -8,6 +8,7 @@
 //! looks out for pods that cannot start, and clients follow the two transcripts.
 
 mod attempt;
+mod bookmark;
 mod executors;
 mod recorder;
 mod script;
@@ -15,7 +16,7 @@ mod status;
 mod uploads;
 mod work;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -50,6 +51,8 @@ pub struct Run {
     attempt: String,
     status: watch::Sender<RunStatus>,
     stages: Mutex<executors::Stages>,
+    /// Why there was nothing to do.
+    spent_key: OnceLock<String>,
     pub results: Transcript,
     pub log: Transcript,
     pub uploads: Uploads,
@@ -65,6 +68,7 @@ pub async fn start(operator: &Arc<Operator>, kind: RunKind, resource: Arc<AnyRun
     operator.runs.lock().insert(run.uid.clone(), run.clone());
     if let Err(error) = status::claim(&run).await {
         operator.runs.lock().remove(&run.uid);
+        run.ended.cancel();
         return Err(error);
     }
     let span = tracing::info_span!(parent: None, "run", name = run.resource.name_any());
@@ -142,6 +146,7 @@ impl Run {
             reference: resource.object_ref(&kind.resource()),
             status: watch::Sender::new(status),
             stages: Mutex::default(),
+            spent_key: OnceLock::new(),
             results: Transcript::new(folder.child(record::RESULTS), &attempt),
             log: Transcript::new(folder.child(record::LOG), &attempt),
             uploads: Uploads::new(folder.child(record::LOCAL)),
@@ -153,6 +158,10 @@ impl Run {
             folder,
             attempt,
         }
+    }
+
+    pub fn stop(&self) {
+        self.cancelled.cancel();
     }
 
     /// Stops the script, and waits until the run writes no more.
@@ -186,7 +195,10 @@ impl Run {
     fn ending(&self, outcome: &Result<()>) -> (RunStatus, Reason) {
         let mut status = self.status.borrow().clone();
         let (reason, (exit_code, message)) = match outcome {
-            Ok(()) => (Reason::Succeeded, (0, "Every statement finished".into())),
+            Ok(()) => match self.spent_key.get() {
+                Some(message) => (Reason::AlreadySucceeded, (0, message.clone())),
+                None => (Reason::Succeeded, (0, "Every statement finished".into())),
+            },
             Err(error) => (error.reason(), error.failure()),
         };
         status.finish(exit_code, reason, &message);

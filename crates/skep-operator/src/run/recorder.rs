@@ -6,28 +6,25 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 use skep_api::{Reason, ResultSummary, RunStatus, Statements, shorten};
 use skep_session::{Effect, ErrorKind, Flow, Listener, Outcome, Rows, Step};
-use tokio::sync::OwnedRwLockReadGuard;
 
 use super::Run;
+use super::bookmark::Bookmark;
 use crate::output::{ReportObject, report};
 use crate::protocol::Frame;
-use crate::record::{self, Checkpoint, Journal};
+use crate::record::Checkpoint;
 use crate::{Error, Result};
 
 const MAX_PREVIEW_BYTES: usize = 512;
 
 pub struct Recorder {
     run: Arc<Run>,
-    journal: Journal,
-    /// Set while the journal may hold entries that could not be read, and so cannot be added to.
-    blind: bool,
-    checkpoint: Checkpoint,
+    pub bookmark: Arc<Bookmark>,
+    /// How many statements have finished.
+    finished: usize,
     total: usize,
     pub output: Option<ReportObject>,
     /// The statement that is running, unless it only replays what a finished one did to the session.
     step: Option<Step>,
-    /// Asks an operator that is shutting down to wait for this write.
-    writing: Option<OwnedRwLockReadGuard<()>>,
     /// Why the recorder stopped the script.
     fault: Option<Error>,
 }
@@ -35,42 +32,35 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(run: Arc<Run>) -> Self {
         Self {
-            journal: Journal::new(run.folder.child(record::JOURNAL), &run.attempt),
-            blind: false,
+            bookmark: Arc::new(Bookmark::new(run.clone())),
             run,
-            checkpoint: Checkpoint::default(),
+            finished: 0,
             total: 0,
             output: None,
             step: None,
-            writing: None,
             fault: None,
         }
     }
 
     pub fn finished(&self) -> usize {
-        self.checkpoint.finished
+        self.finished
     }
 
     /// Carries on from the latest checkpoint, if any, and shuts its writer out.
     pub async fn take_over(&mut self) -> Result<Option<Checkpoint>> {
-        self.blind = true;
-        let latest = self.journal.latest().await?;
-        // Even an empty checkpoint takes the number that the other operator would use next.
-        let checkpoint = latest.unwrap_or_default();
-        self.journal.append(&checkpoint).await?;
-        self.blind = false;
-        self.run.results.restore(checkpoint.results.clone());
-        self.run.log.restore(checkpoint.log.clone());
-        self.total = checkpoint.status.statements.as_ref().map_or(0, |all| all.total as usize);
-        self.checkpoint = checkpoint.clone();
-        Ok((checkpoint != Checkpoint::default()).then_some(checkpoint))
+        let checkpoint = self.bookmark.0.lock().await.take_over().await?;
+        if let Some(Checkpoint { finished, status, .. }) = &checkpoint {
+            self.finished = *finished;
+            self.total = status.statements.as_ref().map_or(0, |all| all.total as usize);
+        }
+        Ok(checkpoint)
     }
 
-    pub fn begin(&mut self, script_sha256: String, steps: &[Step]) -> Result<()> {
+    pub async fn begin(&mut self, script_sha256: String, steps: &[Step]) -> Result<()> {
         if self.output.is_some() {
             ReportObject::check(steps)?;
         }
-        self.checkpoint.script_sha256 = script_sha256;
+        self.bookmark.0.lock().await.checkpoint.script_sha256 = script_sha256;
         self.total = steps.len();
         self.run
             .status
@@ -84,28 +74,13 @@ impl Recorder {
 
     /// Stores the rest of the run, with its final status.
     pub async fn conclude(&mut self, status: &RunStatus) -> Result<()> {
-        if self.blind { Ok(()) } else { self.store(status.clone()).await }
-    }
-
-    async fn store(&mut self, mut status: RunStatus) -> Result<()> {
-        status.access = None;
-        status.trim();
-        self.checkpoint.status = status;
-        (self.checkpoint.results, self.checkpoint.log) =
-            tokio::try_join!(self.run.results.store(), self.run.log.store())?;
-        self.journal.append(&self.checkpoint).await
-    }
-
-    async fn checkpoint(&mut self, writing_at_line: Option<usize>) -> Result<()> {
-        self.checkpoint.writing_at_line = writing_at_line;
-        let status = self.run.status.borrow().clone();
-        self.store(status).await
+        self.bookmark.0.lock().await.conclude(status).await
     }
 
     async fn start(&mut self, step: &Step) -> Result<Flow> {
         // Under hive.cli.errors.ignore the script goes on after a statement that never finished.
         self.end_step().await?;
-        if step.index < self.checkpoint.finished {
+        if step.index < self.finished {
             return Ok(if step.effect == Effect::Session { Flow::Run } else { Flow::Skip });
         }
         // Only the keyword is shown, since the rest may hold a secret.
@@ -118,10 +93,11 @@ impl Recorder {
             stages.statement = number;
             stages.running.clear();
         }
-        self.checkpoint.temporary_tables |= step.effect == Effect::Temporary;
+        let mut place = self.bookmark.0.lock().await;
+        place.checkpoint.temporary_tables |= step.effect == Effect::Temporary;
+        place.unannounced = writes(step).then_some(step.line);
         if step.effect == Effect::Write {
-            self.writing = Some(self.run.operator.writes.clone().read_owned().await);
-            self.checkpoint(Some(step.line)).await?;
+            place.begin_write().await?;
         }
         self.step = Some(step.clone());
         Ok(Flow::Run)
@@ -129,12 +105,13 @@ impl Recorder {
 
     async fn end_step(&mut self) -> Result<()> {
         let Some(step) = self.step.take() else { return Ok(()) };
-        self.checkpoint.finished = step.index + 1;
+        self.finished = step.index + 1;
         let statements = Statements::new(step.index + 1, self.total);
         self.run.status.send_modify(|status| status.statements = Some(statements));
-        if step.effect == Effect::Write {
-            self.checkpoint(None).await?;
-            self.writing = None;
+        let mut place = self.bookmark.0.lock().await;
+        place.checkpoint.finished = self.finished;
+        if writes(&step) {
+            place.end_write().await?;
         }
         Ok(())
     }
@@ -237,6 +214,10 @@ impl Listener for Recorder {
         let finished = self.finish(outcome).await;
         self.hand_back(finished)
     }
+}
+
+fn writes(step: &Step) -> bool {
+    matches!(step.effect, Effect::Commit | Effect::Write)
 }
 
 fn keyword(statement: &str) -> String {

@@ -131,7 +131,7 @@ async fn run(session: &mut Session, script: &str) -> skep_session::Result<()> {
 /// The user wrote no statement, so a place in one would not help.
 fn blame_spec(error: skep_session::Error) -> Error {
     match error.kind() {
-        ErrorKind::Syntax | ErrorKind::Semantic => Error::Invalid(error.cause().into()),
+        ErrorKind::Syntax | ErrorKind::Semantic => Error::Invalid(error.message().into()),
         _ => error.into(),
     }
 }

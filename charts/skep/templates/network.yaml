@@ -1,0 +1,30 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "skep.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "skep.labels" (list . "operator") | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "skep.labels" (list . "operator") | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    # The API server's proxy and Prometheus have no address that a chart can know.
+    - ports: [{port: api}, {port: metrics}]
+    - ports: [{port: scheduler}]
+      from:
+        - podSelector:
+            matchLabels: {{- include "skep.labels" (list . "executor") | nindent 14 }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "skep.name" . }}-executor
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "skep.labels" (list . "executor") | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "skep.labels" (list . "executor") | nindent 6 }}
+  policyTypes: [Ingress]
+{{- end }}
