@@ -3,6 +3,7 @@
 mod check;
 mod cluster;
 mod executor;
+mod mr;
 mod operator;
 mod place;
 mod progress_bar;
@@ -38,6 +39,8 @@ struct Arguments {
 enum Command {
     /// Run HiveQL, with the flags of Hive's command line
     Sql(sql::SqlArgs),
+    /// Run a MapReduce job, with the flags of Hadoop Streaming
+    Mr(Box<mr::MrArgs>),
     /// Carry out manifests on this machine, with no cluster
     Run(run::RunArgs),
     /// List what skep would refuse in scripts, without running them
@@ -50,16 +53,22 @@ enum Command {
     Operator(operator::OperatorArgs),
     /// Run tasks for a scheduler; started by skep itself
     Executor(executor::Args),
+    /// Copy this program and its libraries into a folder, to run in another image
+    #[command(hide = true)]
+    Kit { folder: std::path::PathBuf },
     /// Print the custom resource definitions
     Crds,
 }
 
 fn main() -> ExitCode {
-    let command = Arguments::parse_from(arguments()).command;
-    start(command).unwrap_or_else(|error| {
-        terminal::say(format_args!("skep: {error}"));
-        ExitCode::FAILURE
-    })
+    let mut arguments = arguments();
+    let translated = mr::translate(&mut arguments).map_err(Failure::from);
+    translated.and_then(|()| start(Arguments::parse_from(arguments).command)).unwrap_or_else(
+        |error| {
+            terminal::say(format_args!("skep: {error}"));
+            ExitCode::FAILURE
+        },
+    )
 }
 
 /// The command line, with what Hive's allows and clap does not: `-hivevar`, and the name `hive`.
@@ -93,6 +102,7 @@ fn start(command: Command) -> Result<ExitCode, Failure> {
 async fn run(command: Command) -> Result<ExitCode, Failure> {
     Ok(match command {
         Command::Sql(arguments) => sql::run(arguments).await?,
+        Command::Mr(arguments) => mr::run(*arguments).await?,
         Command::Run(arguments) => run::run(arguments).await?,
         Command::Check(arguments) => check::run(arguments).await?,
         Command::Results(arguments) => cluster::results(arguments).await?,
@@ -101,6 +111,7 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Executor(arguments) => {
             executor::run(arguments).await.map(|()| ExitCode::SUCCESS)?
         }
+        Command::Kit { folder } => skep_operator::copy_kit(&folder).map(|()| ExitCode::SUCCESS)?,
         Command::Crds => operator::crds()?,
     })
 }

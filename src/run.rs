@@ -1,6 +1,7 @@
 //! `skep run -f`: carries out manifests on this machine, in the order given.
 
 mod hive_query;
+mod mr_job;
 mod table;
 
 use std::collections::{BTreeMap, HashMap};
@@ -8,7 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use skep_api::{ConfigMapKey, Manifest};
+use skep_api::{ConfigMapKey, MRJobSpec, Manifest};
 use skep_operator::{Error, RunKey};
 use skep_session::{Session, SessionOptions};
 
@@ -57,12 +58,22 @@ pub async fn run(arguments: RunArgs) -> Result<ExitCode, Failure> {
             Manifest::ConfigMap(_) => continue,
             Manifest::HiveQuery(query) => hive_query::run(&machine, query).await?,
             Manifest::Table(table) => table::apply(&machine, table).await?,
+            Manifest::MRJob(job) => {
+                let name = job.metadata.name.as_deref().unwrap_or_default();
+                machine.tell(format_args!("MRJob {name}"));
+                mr_job::run(&machine, name, &job.spec).await?
+            }
         };
         if status != ExitCode::SUCCESS {
             return Ok(status);
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Runs the job that `skep mr` describes.
+pub async fn job(place: Place, silent: bool, spec: &MRJobSpec) -> Result<ExitCode, Failure> {
+    mr_job::run(&Machine { place, silent, config_maps: HashMap::new() }, "streamjob", spec).await
 }
 
 fn read(path: &Path) -> Result<Vec<Manifest>, String> {

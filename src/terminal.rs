@@ -31,8 +31,23 @@ pub fn report_finished(
         say(format_args!("WARNING: {count} malformed field(s) in all"));
     }
     if !silent {
+        report_programs(counters);
         let fetched = rows.map(|rows| format!(", Fetched: {rows} row(s)")).unwrap_or_default();
         say(format_args!("OK\nTime taken: {:.3} seconds{fetched}", elapsed.as_secs_f64()));
+    }
+}
+
+/// What users' programs wrote to stderr, and a streaming job's counters as Hadoop lists them.
+fn report_programs(counters: &CounterValues) {
+    if !counters.log.is_empty() {
+        say(counters.log.trim_end());
+    }
+    if counters.counts.contains_key("Job Counters") {
+        say(format_args!("Counters: {}", counters.counts.values().flatten().count()));
+        for (group, counts) in &counters.counts {
+            say(format_args!("\t{group}"));
+            counts.iter().for_each(|(name, count)| say(format_args!("\t\t{name}={count}")));
+        }
     }
 }
 

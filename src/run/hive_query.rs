@@ -26,10 +26,17 @@ pub async fn run(machine: &Machine, query: &HiveQuery) -> std::result::Result<Ex
     let output = spec.output.as_ref().map(|output| ReportObject::new(output, &options));
     let output = output.transpose().map_err(|cause| invalid(&cause))?;
 
+    let folder = tempfile::tempdir()?;
+    let files = machine.side_files(&spec.runtime.files, &folder).await?;
+    let archives = machine.side_files(&spec.runtime.archives, &folder).await?;
+    let variables = super::mr_job::variables(&spec.runtime).map_err(|cause| invalid(&cause))?;
+
     machine.tell(format_args!("HiveQuery {name}"));
     let style =
         Style { report: Report::default(), silent: machine.silent, verbose: false, aligned: false };
     let work = async |session: &mut skep_session::Session| {
+        session.add_side_files(&files, &archives).await?;
+        session.set_program_variables(variables);
         let steps = session.rehearse(script).await?.steps;
         if output.is_some() {
             ReportObject::check(&steps)?;

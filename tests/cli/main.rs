@@ -8,6 +8,7 @@ mod command_line;
 mod executors;
 mod hiveql;
 mod manifests;
+mod mapreduce;
 mod reports;
 mod site;
 mod support;

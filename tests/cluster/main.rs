@@ -10,6 +10,7 @@ mod chart;
 mod client;
 mod examples;
 mod failures;
+mod mapreduce;
 mod support;
 mod tables;
 mod upkeep;

@@ -20,8 +20,8 @@ kind: Role
 {{ include "skep.rbacMetadata" (list . $name) }}
 rules:
   # It deletes the runs that have expired, and those of `skep sql --cluster` whose caller has gone.
-  - {apiGroups: [skep.dev], resources: [hivequeries], verbs: [get, list, watch, delete]}
-  - {apiGroups: [skep.dev], resources: [hivequeries/status], verbs: [patch]}
+  - {apiGroups: [skep.dev], resources: [hivequeries, mrjobs], verbs: [get, list, watch, delete]}
+  - {apiGroups: [skep.dev], resources: [hivequeries/status, mrjobs/status], verbs: [patch]}
   - {apiGroups: [skep.dev], resources: [tables], verbs: [list, watch, patch]}
   - {apiGroups: [skep.dev], resources: [tables/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
@@ -65,7 +65,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "skep.rbacMetadata" (list . (print $name "-reader")) }}
 rules:
-  - {apiGroups: [skep.dev], resources: [hivequeries], verbs: [get, list, watch]}
+  - {apiGroups: [skep.dev], resources: [hivequeries, mrjobs], verbs: [get, list, watch]}
   - {apiGroups: [skep.dev], resources: [tables], verbs: [get, list, watch]}
 ---
 # For those who may run scripts, and so read and write the whole bucket.
@@ -73,5 +73,5 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "skep.rbacMetadata" (list . (print $name "-user")) }}
 rules:
-  - {apiGroups: [skep.dev], resources: [hivequeries], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [skep.dev], resources: [hivequeries, mrjobs], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [skep.dev], resources: [tables], verbs: [get, list, watch, create, update, patch, delete]}

@@ -9,7 +9,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Quantity, RunStatus};
+use crate::{Quantity, RunStatus, Runtime};
 
 /// What to run. It cannot be changed once applied.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +60,9 @@ pub struct HiveQuerySpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128))]
     pub database: Option<String>,
+
+    #[serde(flatten)]
+    pub runtime: Runtime,
 
     /// The size and number of executor pods. The chart's values fill in what is left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -5,8 +5,10 @@
 
 mod hive_query;
 mod manifest;
+mod mr_job;
 mod quantity;
 mod run;
+mod runtime;
 mod status;
 mod table;
 
@@ -17,8 +19,10 @@ pub use hive_query::{
     Caller, ConfigMapKey, Executors, HiveQuery, HiveQuerySpec, Output, OutputFormat,
 };
 pub use manifest::Manifest;
+pub use mr_job::{Compression, MRJob, MRJobSpec, Partitioner, Program, TableSource, Tolerance};
 pub use quantity::Quantity;
 pub use run::{AnyRun, RunKind, RunSpec};
+pub use runtime::{FileSource, Runtime, Variable};
 pub use status::{
     Access, ConditionType, Phase, Reason, ResultSummary, RunStatus, StageStatus, Statements,
     shorten,
@@ -29,7 +33,7 @@ pub use table::{
 };
 
 fn definitions() -> Vec<CustomResourceDefinition> {
-    vec![HiveQuery::crd(), Table::crd()]
+    vec![HiveQuery::crd(), MRJob::crd(), Table::crd()]
 }
 
 /// The definitions of every resource, as a stream of YAML documents.

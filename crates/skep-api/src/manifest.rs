@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{HiveQuery, Table};
+use crate::{HiveQuery, MRJob, Table};
 
 const API_VERSION: &str = "skep.dev/v1alpha1";
 
@@ -15,6 +15,7 @@ pub enum Manifest {
     ConfigMap(Box<ConfigMap>),
     HiveQuery(Box<HiveQuery>),
     Table(Box<Table>),
+    MRJob(Box<MRJob>),
 }
 
 impl Manifest {
@@ -42,6 +43,7 @@ impl Manifest {
             Some("ConfigMap") => typed(value).map(Self::ConfigMap),
             Some("HiveQuery") => custom(value).map(Self::HiveQuery),
             Some("Table") => custom(value).map(Self::Table),
+            Some("MRJob") => custom(value).map(Self::MRJob),
             Some(other) => Err(format!("skep does not carry out the kind {other}")),
             None => Err("it has no kind".into()),
         }

@@ -6,20 +6,22 @@ use kube::core::{ApiResource, Object};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Caller, Executors, HiveQuery, RunStatus};
+use crate::{Caller, Executors, HiveQuery, MRJob, RunStatus};
 
 /// The resources that run once, and whose status is a [`RunStatus`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RunKind {
     HiveQuery,
+    MRJob,
 }
 
 impl RunKind {
-    pub const ALL: &[Self] = &[Self::HiveQuery];
+    pub const ALL: &[Self] = &[Self::HiveQuery, Self::MRJob];
 
     pub fn resource(self) -> ApiResource {
         match self {
             Self::HiveQuery => ApiResource::erase::<HiveQuery>(&()),
+            Self::MRJob => ApiResource::erase::<MRJob>(&()),
         }
     }
 

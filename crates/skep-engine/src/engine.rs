@@ -9,15 +9,17 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionConfig;
 use parking_lot::Mutex;
 use skep_catalog::Stores;
+use skep_mapreduce::JobPlan;
 use skep_tables::Counters;
 use tokio::sync::OnceCell;
 
 use crate::in_process::InProcess;
 use crate::local::LocalExecutors;
 use crate::memory::{self, Budget};
-use crate::operators::{Plan, reads_table, scanned_bytes};
+use crate::operators::{Plan, needs_executors, scanned_bytes};
 use crate::run::Run;
 use crate::stages::Sizing;
+use crate::streaming::{JobStages, Threads};
 use crate::tuning::Tuning;
 use crate::{analysis, planning, stages};
 
@@ -85,13 +87,29 @@ impl Engine {
         Ok(format!("Ran on executors in {time}\n{}", stages.into_inner()))
     }
 
+    /// Runs the stages of a streaming job. When this returns, none of its tasks still writes.
+    pub async fn run_job(&self, job: &mut JobPlan, options: &StatementOptions) -> Result<()> {
+        let run = match &*self.0 {
+            Place::Local(executors, run) => run.get_or_try_init(|| executors.start()).await?,
+            Place::Shared(run) => run,
+            Place::InProcess { .. } => {
+                let (config, budget) = self.own_resources(options);
+                let threads = Threads::new(options, config.target_partitions(), budget)?;
+                let outcome = job.run(&JobStages { runner: &threads, options }).await;
+                skep_mapreduce::settle().await;
+                return outcome;
+            }
+        };
+        run.run_job(job, options).await
+    }
+
     /// The run whose executors take `draft`, unless it stays in this process.
     async fn run_for(&self, draft: &Plan) -> Result<Option<&Run>> {
         Ok(match &*self.0 {
-            Place::Local(executors, run) if reads_table(draft) => {
+            Place::Local(executors, run) if needs_executors(draft) => {
                 Some(run.get_or_try_init(|| executors.start()).await?)
             }
-            Place::Shared(run) if reads_table(draft) => Some(run),
+            Place::Shared(run) if needs_executors(draft) => Some(run),
             _ => None,
         })
     }
@@ -108,7 +126,7 @@ impl Engine {
         };
         let draft = planning::draft(plan, config).await?;
         let bytes = scanned_bytes(&draft);
-        let how = if matches!(*self.0, Place::InProcess { .. }) || !reads_table(&draft) {
+        let how = if matches!(*self.0, Place::InProcess { .. }) || !needs_executors(&draft) {
             "These stages run together in one process, with no shuffle files."
         } else if sizing.is_one_task(bytes) {
             "The input is small, so these stages run together as one task on an executor."
@@ -124,10 +142,11 @@ impl Engine {
     /// Every stream that the engine gave must have been dropped.
     pub async fn close(&self) {
         match &*self.0 {
-            Place::InProcess { .. } => {}
+            Place::InProcess { .. } => skep_mapreduce::settle().await,
             Place::Local(_, run) => {
                 let Some(run) = run.get() else { return };
                 run.scheduler.stop_executors().await;
+                skep_mapreduce::settle().await;
                 run.close().await;
             }
             Place::Shared(run) => run.close().await,

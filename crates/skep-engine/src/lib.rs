@@ -27,6 +27,7 @@ mod progress;
 mod run;
 mod scheduler;
 mod stages;
+mod streaming;
 #[cfg(test)]
 mod testing;
 mod tuning;

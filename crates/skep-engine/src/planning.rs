@@ -46,7 +46,9 @@ pub(crate) async fn draft(plan: LogicalPlan, config: SessionConfig) -> Result<Pl
         .with_physical_optimizer_rules(Vec::new())
         .build();
     let plan = state.optimize(&plan)?;
-    DefaultPhysicalPlanner::with_extension_planners(skep_tables::extension_planners())
+    let mut planners = skep_tables::extension_planners();
+    planners.push(skep_mapreduce::extension_planner());
+    DefaultPhysicalPlanner::with_extension_planners(planners)
         .create_physical_plan(&plan, &state)
         .await
 }

@@ -10,6 +10,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::StreamExt;
 use parking_lot::Mutex;
 use skep_catalog::{Location, Stores};
+use skep_mapreduce::JobPlan;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
@@ -21,6 +22,7 @@ use crate::operators::{Plan, scanned_bytes};
 use crate::progress::Observer;
 use crate::scheduler::{JobSpec, Scheduler};
 use crate::stages::{Driver, Exit, Runner, Sizing, Stage};
+use crate::streaming::JobStages;
 use crate::tuning::Tuning;
 use crate::{analysis, planning};
 
@@ -68,13 +70,8 @@ impl Run {
         options: &StatementOptions,
         account: Option<&Mutex<String>>,
     ) -> Result<SendableRecordBatchStream> {
-        *self.stores.lock() = Some(Arc::clone(&options.stores));
-        let name = format!("statement-{}", self.statements.fetch_add(1, Ordering::Relaxed));
-        let folder = self.options.scratch.join(&name).map_err(external)?;
         let sizing = self.options.sizing(&options.tuning);
-        let (tasks, reading) = self.remove_when_unused(folder.clone(), Arc::clone(&options.stores));
-        let spread = sizing.is_forced();
-        let statement = Statement { run: self, options, folder, tasks, spread, account };
+        let (statement, reading) = self.statement(options, sizing.is_forced(), account)?;
         let schema = draft.schema();
         let output = statement.run_plan(draft, &sizing).await;
         if output.is_err() {
@@ -86,6 +83,31 @@ impl Run {
             let _held_by_the_stream = &reading;
         });
         Ok(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))
+    }
+
+    pub(crate) async fn run_job(
+        &self,
+        job: &mut JobPlan,
+        options: &StatementOptions,
+    ) -> Result<()> {
+        let (statement, _reading) = self.statement(options, false, None)?;
+        let outcome = job.run(&JobStages { runner: &statement, options }).await;
+        statement.tasks.wait().await;
+        outcome
+    }
+
+    /// Its shuffle is kept for as long as the token is.
+    fn statement<'a>(
+        &'a self,
+        options: &'a StatementOptions,
+        spread: bool,
+        account: Option<&'a Mutex<String>>,
+    ) -> Result<(Statement<'a>, TaskTrackerToken)> {
+        *self.stores.lock() = Some(Arc::clone(&options.stores));
+        let name = format!("statement-{}", self.statements.fetch_add(1, Ordering::Relaxed));
+        let folder = self.options.scratch.join(&name).map_err(external)?;
+        let (tasks, reading) = self.remove_when_unused(folder.clone(), Arc::clone(&options.stores));
+        Ok((Statement { run: self, options, folder, tasks, spread, account }, reading))
     }
 
     /// Removes the folder once the returned token is dropped and the tracker is empty after that,
@@ -151,6 +173,10 @@ impl Statement<'_> {
 #[async_trait]
 impl Runner for Statement<'_> {
     async fn run(&self, stage: Stage) -> Result<StageOutput> {
+        self.run_within(stage, None).await
+    }
+
+    async fn run_within(&self, stage: Stage, memory: Option<u64>) -> Result<StageOutput> {
         let number = self.run.stages.fetch_add(1, Ordering::Relaxed);
         let (name, reducers) = (stage.name(number), stage.reducers());
         let described = self.account.map(|account| (account, stage.clone()));
@@ -160,6 +186,7 @@ impl Runner for Statement<'_> {
             number,
             folder: self.folder.join(&format!("stage-{number}")).map_err(external)?,
             spread: self.spread,
+            memory,
             counters: Arc::clone(&self.options.counters),
             writing: self.tasks.token(),
         };

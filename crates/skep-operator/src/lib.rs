@@ -18,6 +18,7 @@ mod controller;
 mod election;
 mod error;
 mod events;
+mod job;
 mod metrics;
 mod operator;
 mod output;
@@ -31,8 +32,10 @@ pub mod table;
 
 pub use config::{Config, Identity};
 pub use error::{Error, Result};
+pub use job::{job_of, paths_of};
 use operator::Operator;
 pub use operator::serve;
 pub use output::ReportObject;
+pub use pods::copy_kit;
 pub use protocol::Frame;
 pub use run_key::RunKey;

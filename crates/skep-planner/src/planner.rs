@@ -23,6 +23,16 @@ pub trait Tables: Send + Sync {
 
     /// The tables of a database, to suggest one in place of a misspelt name.
     async fn names(&self, database: &str) -> Result<Vec<String>>;
+
+    /// What TRANSFORM's programs get beside the settings.
+    fn program_variables(&self) -> std::collections::BTreeMap<String, String> {
+        Default::default()
+    }
+
+    /// What ADD FILE and ADD ARCHIVE have named.
+    fn side_files(&self) -> Vec<skep_mapreduce::SideFile> {
+        Vec::new()
+    }
 }
 
 /// What `CREATE TEMPORARY MACRO` defines.

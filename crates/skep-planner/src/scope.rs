@@ -1,6 +1,6 @@
 //! What names mean at each place in a statement.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use datafusion::logical_expr::SortExpr;
 use skep_functions::{Context, Typed};
@@ -23,12 +23,19 @@ pub(crate) struct Statement<'a> {
     pub planner: Planner<'a>,
     pub sources: &'a Sources,
     pub namer: Namer,
+    pub arrangements: RefCell<Vec<crate::query::Arrangement>>,
     expansions: Cell<usize>,
 }
 
 impl<'a> Statement<'a> {
     pub fn new(planner: Planner<'a>, sources: &'a Sources) -> Self {
-        Statement { planner, sources, namer: Namer::default(), expansions: Cell::new(0) }
+        Statement {
+            planner,
+            sources,
+            namer: Namer::default(),
+            arrangements: RefCell::default(),
+            expansions: Cell::new(0),
+        }
     }
 
     pub fn env(&self) -> Env<'_> {

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use skep_catalog::DEFAULT_DATABASE;
-use skep_hiveql::ast::{Command, CreateMacro, ResourceKind, Statement};
+use skep_hiveql::ast::{Command, CreateMacro, Statement};
 use skep_planner::Macro;
 use skep_types::Column;
 
@@ -11,7 +11,8 @@ use crate::execution::{Execution, Reply};
 use crate::session::WAREHOUSE_SETTING;
 use crate::{Error, ErrorKind, Result, Rows, Session};
 
-pub(crate) const NO_JAVA: &str = "Java classes: there is no JVM to load them";
+pub(crate) const NO_JAVA: &str = "Java classes: there is no JVM to load them. Ship a script with ADD FILE and \
+    run it with SELECT TRANSFORM (columns) USING 'command'";
 
 impl Session {
     pub(crate) async fn command(&mut self, command: &Command) -> Result<Reply> {
@@ -25,14 +26,15 @@ impl Session {
             Command::ShowSettings { .. } => self.config.lines(),
             Command::Shell(line) => self.shell(line).await?,
             Command::Dfs(_) => return Err(Error::unsupported("dfs commands")),
-            Command::AddResources { kind: ResourceKind::Jar, .. } => {
-                return Err(Error::unsupported(NO_JAVA));
+            Command::AddResources { kind, paths } => {
+                return self.add_resources(*kind, paths, true).await.map(|()| Reply::Done);
             }
-            Command::AddResources { .. } => return Err(Error::unsupported("ADD FILE or ARCHIVE")),
-            Command::ListResources { .. }
-            | Command::DeleteResources { .. }
-            | Command::Source(_)
-            | Command::Quit => return Ok(Reply::Done),
+            Command::ListResources { kind, paths } => self.list_resources(*kind, paths),
+            Command::DeleteResources { kind, paths } => {
+                self.delete_resources(*kind, paths);
+                return Ok(Reply::Done);
+            }
+            Command::Source(_) | Command::Quit => return Ok(Reply::Done),
         };
         Ok(Reply::Rows(Rows::lines("result", lines)?))
     }

@@ -192,6 +192,14 @@ impl<'a> Execution<'a> {
 
 #[async_trait]
 impl Tables for Execution<'_> {
+    fn program_variables(&self) -> BTreeMap<String, String> {
+        self.session.program_variables.clone()
+    }
+
+    fn side_files(&self) -> Vec<skep_mapreduce::SideFile> {
+        self.session.resources.iter().flat_map(|resource| resource.files.clone()).collect()
+    }
+
     async fn open(&self, database: &str, name: &str) -> skep_planner::Result<Option<OpenTable>> {
         let name = TableName::new(database, name);
         let table = self.snapshot.table(&name).await?;

@@ -66,7 +66,9 @@ impl Outline {
             let paths =
                 local_paths(&statement).into_iter().map(|path| absolute(&working_directory, path));
             match statement {
-                Statement::Load(_) => self.local_reads.extend(paths),
+                Statement::Load(_) | Statement::Command(Command::AddResources { .. }) => {
+                    self.local_reads.extend(paths)
+                }
                 _ => self.local_writes.extend(paths),
             }
             // The line break ends a comment on the statement's last line.
@@ -81,6 +83,9 @@ impl Outline {
 pub(crate) fn local_paths(statement: &Statement) -> Vec<&str> {
     match statement {
         Statement::Load(load) if load.local => vec![&load.path],
+        Statement::Command(Command::AddResources { paths, .. }) => {
+            paths.iter().filter_map(|path| crate::resources::local_path(path)).collect()
+        }
         Statement::Insert(insert) => {
             let targets = insert.branches.iter().map(|branch| &branch.target);
             let local = targets.filter_map(|target| match target {

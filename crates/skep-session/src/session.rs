@@ -45,6 +45,8 @@ pub struct Session {
     pub(crate) user: String,
     pub(crate) macros: HashMap<String, Macro>,
     pub(crate) progress: Arc<Progress>,
+    pub(crate) resources: Vec<crate::resources::Resource>,
+    pub(crate) program_variables: std::collections::BTreeMap<String, String>,
     statements: usize,
     has_quit: bool,
 }
@@ -65,6 +67,8 @@ impl Session {
             config: Config::new(&options.variables, &options.settings, options.host)?,
             database: DEFAULT_DATABASE.into(),
             user: options.user,
+            resources: Vec::new(),
+            program_variables: Default::default(),
             macros: HashMap::new(),
             progress: Arc::default(),
             statements: 0,

@@ -7,11 +7,16 @@ use datafusion::execution::TaskContext;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+const MAX_LOG_BYTES: usize = 64 << 10;
+
 /// Counts by group and name, and the first warning of each kind.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CounterValues {
     pub counts: BTreeMap<String, BTreeMap<String, i64>>,
     pub warnings: BTreeMap<String, String>,
+    /// The start of what users' programs wrote to stderr.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
 }
 
 /// The counters of one task attempt or one statement, found through the session's configuration.
@@ -62,7 +67,13 @@ impl Counters {
         self.values.lock().warnings.entry(kind.into()).or_insert_with(message);
     }
 
+    pub fn log(&self, text: &str) {
+        let log = &mut self.values.lock().log;
+        *log += &text[..text.floor_char_boundary(MAX_LOG_BYTES.saturating_sub(log.len()))];
+    }
+
     pub fn merge(&self, other: &CounterValues) {
+        self.log(&other.log);
         for (group, counts) in &other.counts {
             for (name, amount) in counts {
                 self.add(group, name, *amount);

@@ -44,6 +44,16 @@ struct Reducer {
     frames: Vec<u8>,
 }
 
+impl Reducer {
+    fn add(&mut self, rows: &RecordBatch) -> Result<()> {
+        let before = self.frames.len();
+        self.part.bytes += frame::encode(rows, &mut self.frames)? as u64;
+        self.part.length += (self.frames.len() - before) as u64;
+        self.part.rows += rows.num_rows() as u64;
+        Ok(())
+    }
+}
+
 /// Gathers the output of one attempt. Each reducer's rows stay in the order in which they came.
 pub(crate) struct Shuffler {
     keys: Vec<Arc<dyn PhysicalExpr>>,
@@ -55,6 +65,8 @@ pub(crate) struct Shuffler {
     /// The most bytes of waiting batches, and again of frames, to keep in memory.
     allowance: usize,
     spill: Option<File>,
+    /// Each batch is a streaming job's, and names its own reducer.
+    is_routed: bool,
 }
 
 impl Shuffler {
@@ -67,10 +79,20 @@ impl Shuffler {
             waiting_bytes: 0,
             allowance,
             spill: None,
+            is_routed: false,
         }
     }
 
+    pub(crate) fn of_parts(parts: usize, allowance: usize) -> Self {
+        Self { is_routed: true, ..Self::new(Vec::new(), parts, allowance) }
+    }
+
     pub(crate) fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        if self.is_routed {
+            let part = skep_mapreduce::part_of(&batch).min(self.reducers.len() - 1);
+            self.reducers[part].add(&batch)?;
+            return self.spill_if_full();
+        }
         self.waiting_rows += batch.num_rows();
         self.waiting_bytes += batch.get_array_memory_size();
         self.waiting.push(batch);
@@ -98,13 +120,13 @@ impl Shuffler {
             for rows in rows.chunks(FRAME_ROWS) {
                 let indices = UInt32Array::from(rows.to_vec());
                 let columns = take_arrays(batch.columns(), &indices, None)?;
-                let share = frame::with_columns(batch.schema(), columns, rows.len())?;
-                let before = reducer.frames.len();
-                reducer.part.bytes += frame::encode(&share, &mut reducer.frames)? as u64;
-                reducer.part.length += (reducer.frames.len() - before) as u64;
-                reducer.part.rows += rows.len() as u64;
+                reducer.add(&frame::with_columns(batch.schema(), columns, rows.len())?)?;
             }
         }
+        self.spill_if_full()
+    }
+
+    fn spill_if_full(&mut self) -> Result<()> {
         let held: usize = self.reducers.iter().map(|reducer| reducer.frames.capacity()).sum();
         if held > self.allowance { self.spill_frames() } else { Ok(()) }
     }

@@ -9,6 +9,7 @@ use datafusion::physical_plan::Partitioning;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use futures::{FutureExt, TryStreamExt};
 use skep_catalog::{Location, Stores};
+use skep_mapreduce::{SideFileCache, TasksExec};
 use skep_tables::Counters;
 use tokio_util::sync::CancellationToken;
 
@@ -30,6 +31,7 @@ pub(super) struct Worker {
     budget: Budget,
     /// Holds the functions that travel by name.
     functions: TaskContext,
+    _side_files: Arc<SideFileCache>,
 }
 
 impl Worker {
@@ -49,7 +51,7 @@ impl Worker {
             windows.map(|function| (function.name().to_owned(), function)).collect(),
             defaults.runtime_env(),
         );
-        Self { stores, budget, functions }
+        Self { stores, budget, functions, _side_files: SideFileCache::shared() }
     }
 
     /// When this returns, the attempt writes nothing more to the shuffle.
@@ -120,7 +122,10 @@ impl Worker {
         };
         let plan = bound_memory(Arc::clone(plan), self.budget.bytes() / 2, |_| true)?;
         let buffer = MAX_OUTPUT_BUFFER.min(self.budget.0 / 8) as usize;
-        let mut output = Shuffler::new(keys, reducers, buffer);
+        let mut output = match root.downcast_ref::<TasksExec>() {
+            Some(tasks) => Shuffler::of_parts(tasks.parts(), buffer),
+            None => Shuffler::new(keys, reducers, buffer),
+        };
         let mut batches = plan.execute(task.partition as usize, context)?;
         while let Some(batch) = batches.try_next().await? {
             output.push(batch)?;

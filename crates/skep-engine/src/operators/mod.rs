@@ -61,6 +61,11 @@ pub(crate) fn reads_table(plan: &Plan) -> bool {
     !find::<ScanExec>(plan).is_empty()
 }
 
+/// Whether the plan belongs on executors, if there are any. Users' programs run nowhere else.
+pub(crate) fn needs_executors(plan: &Plan) -> bool {
+    reads_table(plan) || !find::<skep_mapreduce::TransformExec>(plan).is_empty()
+}
+
 /// About how many bytes the plan reads from tables, once they are uncompressed.
 pub(crate) fn scanned_bytes(plan: &Plan) -> u64 {
     find::<ScanExec>(plan).into_iter().map(ScanExec::bytes).fold(0, u64::saturating_add)

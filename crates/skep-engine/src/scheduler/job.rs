@@ -34,6 +34,8 @@ pub(crate) struct JobSpec {
     pub(crate) folder: Location,
     /// Whether the tasks must not all go to the executor that happens to be ready first.
     pub(crate) spread: bool,
+    /// The memory of its executors, if not the pool's.
+    pub(crate) memory: Option<u64>,
     pub(crate) counters: Arc<Counters>,
     /// Held by everything that may still write into the folder.
     pub(crate) writing: TaskTrackerToken,
@@ -91,7 +93,7 @@ impl Job {
             done,
             tasks: vec![Task::default(); tasks],
             progress: StageProgress { number, name, tasks, ..StageProgress::default() },
-            memory: spec.run.pool.memory,
+            memory: spec.memory.unwrap_or(spec.run.pool.memory),
             submitted: Instant::now(),
             executors: HashSet::new(),
             durations: Vec::new(),
@@ -159,6 +161,9 @@ impl Job {
         }
         for warning in counts.warnings.values() {
             write!(log, "\nwarning: {warning}").ok();
+        }
+        for line in counts.log.lines() {
+            write!(log, "\nstderr: {line}").ok();
         }
         log
     }

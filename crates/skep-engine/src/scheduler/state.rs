@@ -43,7 +43,10 @@ impl Executor {
     /// Whether it takes tasks of the job, now or once it has started.
     pub(super) fn serves(&self, job: &Job) -> bool {
         let leaving = self.draining || matches!(self.link, Link::Broken(_));
-        !leaving && self.pool.name == job.spec.run.pool.name && self.spec.memory >= job.memory
+        // Memory that a user chose for the stage is a limit too.
+        let fits = self.spec.memory == job.memory
+            || self.spec.memory > job.memory && job.spec.memory.is_none();
+        !leaving && self.pool.name == job.spec.run.pool.name && fits
     }
 
     pub(super) fn send(&self, order: OrderKind) {

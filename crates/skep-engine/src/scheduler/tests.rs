@@ -54,6 +54,7 @@ impl Cluster {
         let pool = testing::pool(pool, self.launcher.clone());
         let plan = Arc::new(EmptyExec::new(Arc::new(Schema::empty())).with_partitions(tasks));
         let spec = JobSpec {
+            memory: None,
             run: Arc::new(RunOptions {
                 pool,
                 max_executors,

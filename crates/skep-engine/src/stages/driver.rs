@@ -29,6 +29,11 @@ use crate::operators::{Plan, partitions, with_children};
 pub(crate) trait Runner: Sync {
     async fn run(&self, stage: Stage) -> Result<StageOutput>;
 
+    /// Runs it on executors of that memory, if one is given and there are executors.
+    async fn run_within(&self, stage: Stage, _memory: Option<u64>) -> Result<StageOutput> {
+        self.run(stage).await
+    }
+
     /// Whether the operators above a gather may join the stage below it, if that has one task.
     fn extends_single_tasks(&self) -> bool {
         true
@@ -102,7 +107,7 @@ impl Driver<'_> {
     }
 
     /// Cuts the plan of a whole stage, whose number of tasks is then final.
-    pub(super) async fn cut_input(&self, plan: &Plan) -> Result<Plan> {
+    pub(crate) async fn cut_input(&self, plan: &Plan) -> Result<Plan> {
         merge_reducers(&self.cut(plan, false).await?, self.sizing)
     }
 

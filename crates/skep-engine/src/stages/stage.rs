@@ -9,6 +9,7 @@ use datafusion::physical_plan::{
     ChildrenPropertiesMode, Partitioning, PhysicalExpr, ReplaceChildrenOptions, displayable,
 };
 use recursive::recursive;
+use skep_mapreduce::TasksExec;
 use skep_tables::ScanExec;
 
 use crate::exchange::ExchangeReadExec;
@@ -20,6 +21,8 @@ use crate::wire;
 pub(crate) enum Exit {
     /// To this many reducers, by the hash of the keys.
     Hash(Vec<Arc<dyn PhysicalExpr>>, usize),
+    /// To this many parts, as each batch of a streaming job says.
+    Parts(usize),
     /// Undivided, to the next stage.
     Gather,
     /// To the caller.
@@ -34,6 +37,9 @@ pub(crate) struct Stage {
 
 impl Stage {
     pub(crate) fn name(&self, number: usize) -> String {
+        if let Some(tasks) = self.plan.downcast_ref::<TasksExec>() {
+            return format!("{} {number}", tasks.role());
+        }
         let reduces = !reads_table(&self.plan) && !find::<ExchangeReadExec>(&self.plan).is_empty();
         format!("{} {number}", if reduces { "Reducer" } else { "Map" })
     }
@@ -44,7 +50,7 @@ impl Stage {
 
     pub(crate) fn reducers(&self) -> usize {
         match self.exit {
-            Exit::Hash(_, reducers) => reducers,
+            Exit::Hash(_, reducers) | Exit::Parts(reducers) => reducers,
             Exit::Gather | Exit::Result => 1,
         }
     }
@@ -60,6 +66,7 @@ impl Stage {
                 let keys: Vec<_> = keys.iter().map(ToString::to_string).collect();
                 format!("shuffled by {}", keys.join(", "))
             }
+            Exit::Parts(_) => "shuffled by key".to_owned(),
             Exit::Gather => "gathered".to_owned(),
             Exit::Result => "the result".to_owned(),
         };
@@ -70,8 +77,12 @@ impl Stage {
     }
 
     /// The plan of one task. It lists only that task's files and byte ranges.
+    pub(crate) fn plan_of(&self, task: usize) -> Result<Plan> {
+        narrow(&self.plan, &[task])
+    }
+
     pub(crate) fn encode_task(&self, task: usize) -> Result<Vec<u8>> {
-        let plan = narrow(&self.plan, &[task])?;
+        let plan = self.plan_of(task)?;
         let Exit::Hash(keys, reducers) = &self.exit else { return wire::encode_plan(&plan) };
         let root = RepartitionExec::try_new(plan, Partitioning::Hash(keys.clone(), *reducers))?;
         wire::encode_plan(&(Arc::new(root) as Plan))
@@ -86,6 +97,9 @@ fn narrow(plan: &Plan, wanted: &[usize]) -> Result<Plan> {
     }
     if let Some(reader) = plan.downcast_ref::<ExchangeReadExec>() {
         return Ok(Arc::new(reader.only(wanted)));
+    }
+    if let Some(tasks) = plan.downcast_ref::<TasksExec>() {
+        return tasks.only(wanted, narrow);
     }
     let mut children = Vec::new();
     let mut offset = 0;

@@ -32,6 +32,7 @@ impl Tag {
     const TABLES: u8 = 1;
     const EXCHANGE: u8 = 2;
     const CONCAT: u8 = 3;
+    const PROGRAMS: u8 = b'P';
 }
 
 /// An [`ExchangeReadExec`]. An operator works out again, when it is decoded, whether its input is
@@ -125,6 +126,8 @@ impl PhysicalExtensionCodec for Codec {
             (Tag::EXCHANGE, Exchange::of(reader, converter)?.encode_to_vec())
         } else if plan.is::<ConcatExec>() {
             (Tag::CONCAT, Vec::new())
+        } else if let Some(body) = skep_mapreduce::codec::encode(&plan)? {
+            (Tag::PROGRAMS, body)
         } else {
             let mut body = Vec::new();
             skep_tables::Codec.try_encode(plan, &mut body, converter)?;
@@ -150,6 +153,7 @@ impl PhysicalExtensionCodec for Codec {
                 let exchange = Exchange::decode(body).map_err(external)?;
                 Ok(Arc::new(exchange.into_reader(context, converter)?))
             }
+            [Tag::PROGRAMS, body @ ..] => skep_mapreduce::codec::decode(body, inputs),
             [Tag::CONCAT] => {
                 let input = inputs.first().ok_or_else(|| internal_datafusion_err!("no input"))?;
                 Ok(Arc::new(ConcatExec::new(Arc::clone(input))))

@@ -62,7 +62,7 @@ impl Compression {
         }
     }
 
-    pub(crate) fn extension(self) -> &'static str {
+    pub fn extension(self) -> &'static str {
         match self {
             Self::Deflate => ".deflate",
             Self::Gzip => ".gz",
@@ -83,7 +83,7 @@ impl Compression {
     }
 
     /// Appends one complete stream to `out`.
-    pub(crate) fn compress(self, data: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    pub fn compress(self, data: &[u8], out: &mut Vec<u8>) -> Result<()> {
         match self {
             Self::Deflate => {
                 let mut encoder = flate2::write::ZlibEncoder::new(out, Default::default());

@@ -1,6 +1,7 @@
 //! Text files: a row on each line, in any [`RowFormat`].
 
 mod lines;
+mod pipe;
 mod reader;
 #[cfg(test)]
 mod tests;

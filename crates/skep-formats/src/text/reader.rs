@@ -39,8 +39,8 @@ impl Text {
 }
 
 /// The lines of a range, without the file's header and footer.
-struct Body {
-    input: Input,
+pub(super) struct Body {
+    pub input: Input,
     /// Lines that start here or later belong to the next range.
     end: u64,
     /// The number of lines before the window, if they have all been seen.
@@ -49,7 +49,7 @@ struct Body {
 }
 
 impl Body {
-    async fn open(text: &Text, file: &SourceFile, range: Range<u64>) -> Result<Option<Self>> {
+    pub async fn open(text: &Text, file: &SourceFile, range: Range<u64>) -> Result<Option<Self>> {
         let splittable = text.can_split(&file.name);
         if range.is_empty() || range.start >= file.size || (range.start > 0 && !splittable) {
             return Ok(None);
@@ -96,7 +96,7 @@ impl Body {
     }
 
     /// Some lines at the start of the window, which the caller consumes before it asks again.
-    async fn next_lines(&mut self, text: &Text) -> Result<Option<Vec<Line>>> {
+    pub async fn next_lines(&mut self, text: &Text) -> Result<Option<Vec<Line>>> {
         while !self.finished && self.input.offset() < self.end {
             let mut lines = self.complete_lines(text);
             lines.truncate(lines.len().saturating_sub(text.footer_lines));
@@ -125,7 +125,7 @@ impl Body {
         }
     }
 
-    fn consume(&mut self, lines: &[Line]) {
+    pub fn consume(&mut self, lines: &[Line]) {
         self.input.consume(lines.last().map_or(0, |line| line.next));
         self.lines_before = self.lines_before.map(|before| before + lines.len() as u64);
     }
@@ -163,5 +163,5 @@ fn refuse_other_formats(name: &str, head: &[u8]) -> Result<()> {
         }
         _ => return Ok(()),
     };
-    Err(Error::Data(format!("the table is stored as text, and this is {format}")))
+    Err(Error::Data(format!("it is read as text, and this is {format}")))
 }

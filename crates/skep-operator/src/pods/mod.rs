@@ -2,6 +2,7 @@
 //! tells the scheduler of each pod that it has lost.
 
 mod diagnosis;
+mod runtime;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -15,9 +16,11 @@ use kube::api::{DeleteParams, PostParams};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
+use skep_api::Runtime;
 use skep_engine::{ExecutorSpec, Launcher, Loss, Pool};
 
 pub use diagnosis::Obstacle;
+pub use runtime::copy_kit;
 
 use crate::config::{ExecutorConfig, Identity, Shape};
 use crate::{Error, Operator};
@@ -91,29 +94,36 @@ impl Pods {
 }
 
 /// The pods of one shape, which the runs that ask for it share.
-pub fn pool(operator: &Arc<Operator>, shape: &Shape) -> Pool {
-    Pool {
-        name: format!("{}-{}-{}m", shape.memory, shape.max_memory, shape.cpu_millis),
+pub fn pool(operator: &Arc<Operator>, shape: &Shape, runtime: &Runtime) -> crate::Result<Pool> {
+    // Side files are fetched by tasks, and are no part of a pod.
+    let contents = serde_json::to_string(&(&runtime.image, &runtime.env, &runtime.env_from))?;
+    let digest = crate::protocol::sha256(&contents);
+    Ok(Pool {
+        name: format!("{}-{}-{}m-{digest}", shape.memory, shape.max_memory, shape.cpu_millis),
         memory: shape.memory,
         max_memory: shape.max_memory,
         cores: shape.cpu_millis.div_ceil(1000) as usize,
         launcher: Arc::new(PodLauncher {
             operator: operator.clone(),
             cpu_millis: shape.cpu_millis,
+            runtime: runtime.clone(),
         }),
-    }
+    })
 }
 
 struct PodLauncher {
     operator: Arc<Operator>,
     cpu_millis: u64,
+    runtime: Runtime,
 }
 
 #[async_trait]
 impl Launcher for PodLauncher {
     async fn launch(&self, executor: &ExecutorSpec) -> Result<(), String> {
         let pods = &self.operator.pods;
-        match pods.api.create(&PostParams::default(), &pods.pod(executor, self.cpu_millis)).await {
+        let mut pod = pods.pod(executor, self.cpu_millis);
+        runtime::apply(&mut pod, &self.runtime);
+        match pods.api.create(&PostParams::default(), &pod).await {
             Ok(_) => {}
             // Names are unique, so this is our own request, sent again.
             Err(kube::Error::Api(status)) if status.is_already_exists() => {}

@@ -10,8 +10,10 @@
 mod attempt;
 mod bookmark;
 mod executors;
+mod job;
 mod recorder;
 mod script;
+mod side_files;
 mod status;
 mod uploads;
 mod work;

@@ -1,31 +1,48 @@
 //! The work of a HiveQuery.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use skep_api::{HiveQuerySpec, Output};
+use skep_engine::Pool;
 use skep_session::{Listener, Session, SessionOptions, Step};
 
 use super::Run;
 use super::work::Work;
-use crate::Result;
+use crate::config::Shape;
 use crate::protocol::sha256;
+use crate::{Operator, Result, pods};
 
 pub struct Script {
     spec: HiveQuerySpec,
     text: String,
+    files: Vec<String>,
+    archives: Vec<String>,
 }
 
 impl Script {
     pub fn new(mut spec: HiveQuerySpec) -> Self {
-        Self { text: spec.sql.take().unwrap_or_default(), spec }
+        Self {
+            text: spec.sql.take().unwrap_or_default(),
+            spec,
+            files: Vec::new(),
+            archives: Vec::new(),
+        }
     }
 }
 
 #[async_trait]
 impl Work for Script {
+    fn pool(&self, operator: &Arc<Operator>, shape: &Shape) -> Result<Pool> {
+        pods::pool(operator, shape, &self.spec.runtime)
+    }
+
     async fn load(&mut self, run: &Run) -> Result<String> {
         if let Some(source) = &self.spec.sql_from {
             self.text = run.config_map_key(source).await;
         }
+        self.files = run.side_files(&self.spec.runtime.files).await?;
+        self.archives = run.side_files(&self.spec.runtime.archives).await?;
         Ok(sha256(&self.text))
     }
 
@@ -44,6 +61,7 @@ impl Work for Script {
     }
 
     async fn perform(&self, session: &mut Session, listener: &mut dyn Listener) -> Result<()> {
+        session.add_side_files(&self.files, &self.archives).await?;
         Ok(session.run(&self.text, listener).await?)
     }
 }

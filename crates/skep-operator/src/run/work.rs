@@ -3,23 +3,23 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use kube::ResourceExt;
 use skep_api::{AnyRun, Output, RunKind};
 use skep_engine::Pool;
 use skep_session::{Listener, Session, SessionOptions, Step};
 
 use super::Run;
+use super::job::Streaming;
 use super::script::Script;
 use crate::config::Shape;
-use crate::{Operator, Result, pods};
+use crate::{Operator, Result};
 
 /// A run's work, as steps that it reports to a [`Listener`]. The journal brackets each step that
 /// writes, and a resumed run is told to skip those that have finished.
 #[async_trait]
 pub trait Work: Send + Sync {
     /// The pods to run on.
-    fn pool(&self, operator: &Arc<Operator>, shape: &Shape) -> Result<Pool> {
-        Ok(pods::pool(operator, shape))
-    }
+    fn pool(&self, operator: &Arc<Operator>, shape: &Shape) -> Result<Pool>;
 
     /// Waits for what the spec refers to, and returns its digest. A run resumes only if that is
     /// still the same.
@@ -41,5 +41,6 @@ pub trait Work: Send + Sync {
 pub fn of(kind: RunKind, resource: &AnyRun) -> Result<Box<dyn Work>> {
     Ok(match kind {
         RunKind::HiveQuery => Box::new(Script::new(resource.spec.typed()?)),
+        RunKind::MRJob => Box::new(Streaming::new(&resource.name_any(), resource.spec.typed()?)?),
     })
 }

@@ -6,6 +6,7 @@ mod join;
 mod order;
 mod select;
 mod set_operation;
+mod transform;
 mod values;
 
 use recursive::recursive;
@@ -14,6 +15,7 @@ use skep_hiveql::ast::{self, QueryBody};
 use skep_types::Column;
 
 pub(crate) use join::plan as joins;
+pub(crate) use transform::Arrangement;
 pub(crate) use values::plan_as as values_as;
 
 use crate::algebra::{Definition, Node, Slot, column, lower};

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use skep_functions::Typed;
 use skep_hiveql::ast::{self, ExprKind, Literal};
 
-use super::Columns;
+use super::{Arrangement, Columns};
 use crate::algebra::{Node, column};
 use crate::bind::Binder;
 use crate::error::{Error, Result, code};
@@ -45,6 +45,10 @@ pub(super) fn bind(
     let mut order = Vec::new();
     let distribution: Vec<_> =
         query.distribute_by.iter().map(|expr| key(binder, expr)).try_collect()?;
+    env.statement.arrangements.borrow_mut().push(Arrangement {
+        columns: outputs.iter().map(|output| output.slot.clone()).collect(),
+        keys: distribution.iter().map(|key| key.expr.clone()).collect(),
+    });
     if let Some(reducers @ 2..) = env.settings().reducers().filter(|_| !distribution.is_empty()) {
         order.push(SortExpr::new(
             bucket(env, "hash", distribution, reducers as u32)?.expr,

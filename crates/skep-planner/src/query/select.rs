@@ -63,7 +63,7 @@ pub(super) fn plan(
     shared: Option<Relation>,
 ) -> Result<Relation> {
     if let Some(transform) = &select.transform {
-        return Err(Error::unsupported("TRANSFORM").at(transform.span));
+        return super::transform::plan(env, select, transform, query, shared);
     }
     let Relation { node, fields: inputs, order: input_order } = input(env, select, shared)?;
     let scope = env.scope(&inputs);

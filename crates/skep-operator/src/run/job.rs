@@ -1,0 +1,46 @@
+//! The work of an MRJob.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use skep_api::MRJobSpec;
+use skep_engine::Pool;
+use skep_session::{Job, Listener, Session, Step};
+
+use super::Run;
+use super::work::Work;
+use crate::config::Shape;
+use crate::{Operator, Result, job_of, pods};
+
+pub struct Streaming {
+    spec: MRJobSpec,
+    job: Job,
+}
+
+impl Streaming {
+    pub fn new(name: &str, spec: MRJobSpec) -> Result<Self> {
+        Ok(Self { job: job_of(name, &spec)?, spec })
+    }
+}
+
+#[async_trait]
+impl Work for Streaming {
+    fn pool(&self, operator: &Arc<Operator>, shape: &Shape) -> Result<Pool> {
+        pods::pool(operator, shape, &self.spec.runtime)
+    }
+
+    /// A job that is resumed starts over, so its files may have changed meanwhile.
+    async fn load(&mut self, run: &Run) -> Result<String> {
+        self.job.files = run.side_files(&self.spec.runtime.files).await?;
+        self.job.archives = run.side_files(&self.spec.runtime.archives).await?;
+        Ok(String::new())
+    }
+
+    async fn rehearse(&self, _: &Session) -> Result<Vec<Step>> {
+        Ok(Session::steps_of(&self.job).into())
+    }
+
+    async fn perform(&self, session: &mut Session, listener: &mut dyn Listener) -> Result<()> {
+        Ok(session.run_job(&self.job, listener).await?)
+    }
+}

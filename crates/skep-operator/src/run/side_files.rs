@@ -1,0 +1,55 @@
+//! A run's side files. Those of ConfigMaps are copied into its folder, where any pod can fetch them.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use skep_api::{FileSource, Reason};
+
+use super::Run;
+use crate::{Error, Result, paths_of};
+
+const FOLDER: &str = "files";
+const RETRY: Duration = Duration::from_secs(1);
+
+impl Run {
+    pub(super) async fn side_files(&self, sources: &[FileSource]) -> Result<Vec<String>> {
+        paths_of(sources, |name| self.store_config_map(name)).await
+    }
+
+    async fn store_config_map(&self, name: String) -> Result<Vec<String>> {
+        let ConfigMap { data, binary_data, .. } = self.config_map(&name).await;
+        let mut files = Vec::new();
+        for (key, text) in data.unwrap_or_default() {
+            files.push((key, text.into_bytes()));
+        }
+        for (key, bytes) in binary_data.unwrap_or_default() {
+            files.push((key, bytes.0));
+        }
+        let folder = self.folder.child(FOLDER).child(&name);
+        let mut paths = Vec::new();
+        for (key, bytes) in files {
+            let file = folder.location.child(&key);
+            folder.stores.put(&file, bytes.into()).await?;
+            paths.push(file.to_string());
+        }
+        Ok(paths)
+    }
+
+    /// Waits until it exists.
+    async fn config_map(&self, name: &str) -> ConfigMap {
+        let mut announced = false;
+        loop {
+            let cause = match self.operator.config_maps.get_opt(name).await {
+                Ok(Some(found)) => return found,
+                Ok(None) => "it does not exist".into(),
+                Err(error) => Error::from(error).to_string(),
+            };
+            let message = format!("Waiting for the ConfigMap {name}: {cause}");
+            self.status.send_modify(|status| status.set_message(&message));
+            if !std::mem::replace(&mut announced, true) {
+                self.announce(Reason::WaitingForScript, &message);
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+}

@@ -1,0 +1,1 @@
+ADD JAR udfs.jar;
