@@ -1,4 +1,4 @@
-# Declares a table over logs that another program drops into logs/pageviews/day=…/ in the bucket.
+# Declares a table over logs that another program drops into day=…/ under its status.location.
 # New days become partitions by themselves, and those over 90 days old are let go.
 apiVersion: skep.dev/v1alpha1
 kind: Table
@@ -13,6 +13,5 @@ spec:
     - {name: day, type: string}
   serdeProperties: {field.delim: "\t"}
   external: true
-  location: /logs/pageviews
   discoverPartitions: true
   retention: {days: 90}

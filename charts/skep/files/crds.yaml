@@ -588,7 +588,7 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: database and name cannot change; declare the other table in a resource of its own
-              rule: self.?database == oldSelf.?database && self.?name == oldSelf.?name
+              rule: "(has(self.database) ? self.database : 'default') == (has(oldSelf.database) ? oldSelf.database : 'default') && has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)"
           status:
             description: The table as it was last seen.
             nullable: true
