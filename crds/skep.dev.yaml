@@ -42,6 +42,30 @@ spec:
           spec:
             description: What to run. It cannot be changed once applied.
             properties:
+              archives:
+                description: Zip and tar files, each unpacked there into a folder of its name.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap whose every key is a file. The run waits until it exists.
+                      maxLength: 253
+                      nullable: true
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    location:
+                      description: |-
+                        An object, a folder or a pattern, as a URL or a path from the top of the warehouse's bucket.
+                        `#name` at its end gives it another name.
+                      maxLength: 4096
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMap and location
+                    rule: has(self.configMap) != has(self.location)
+                maxItems: 1000
+                type: array
               caller:
                 description: Set by `skep sql --cluster`. Such a run is deleted once its caller has gone.
                 nullable: true
@@ -86,6 +110,64 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              env:
+                description: Variables for programs.
+                items:
+                  properties:
+                    name:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    value:
+                      maxLength: 65536
+                      nullable: true
+                      type: string
+                    valueFrom:
+                      description: Takes the place of `value`. The operator never reads the Secret.
+                      nullable: true
+                      properties:
+                        secretKeyRef:
+                          properties:
+                            key:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: A Secret in the same namespace.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      required:
+                      - secretKeyRef
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+              envFrom:
+                description: Secrets whose every key is a variable for programs.
+                items:
+                  properties:
+                    secretRef:
+                      properties:
+                        name:
+                          description: A Secret in the same namespace.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - secretRef
+                  type: object
+                maxItems: 100
+                type: array
               executors:
                 description: The size and number of executor pods. The chart's values fill in what is left out.
                 nullable: true
@@ -116,6 +198,36 @@ spec:
                     pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
                     x-kubernetes-int-or-string: true
                 type: object
+              files:
+                description: Scripts and side files for each program's working directory.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap whose every key is a file. The run waits until it exists.
+                      maxLength: 253
+                      nullable: true
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    location:
+                      description: |-
+                        An object, a folder or a pattern, as a URL or a path from the top of the warehouse's bucket.
+                        `#name` at its end gives it another name.
+                      maxLength: 4096
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMap and location
+                    rule: has(self.configMap) != has(self.location)
+                maxItems: 1000
+                type: array
+              image:
+                description: 'The image in which programs run. Any Linux image will do: skep brings itself along.'
+                maxLength: 1024
+                minLength: 1
+                nullable: true
+                type: string
               output:
                 description: Writes the rows of the last statement as one object, in place of keeping them as results.
                 nullable: true
@@ -143,6 +255,12 @@ spec:
                 required:
                 - location
                 type: object
+              runKey:
+                description: If a run with this key has succeeded on the warehouse, this one succeeds and does nothing.
+                maxLength: 256
+                minLength: 1
+                nullable: true
+                type: string
               settings:
                 additionalProperties:
                   type: string
@@ -171,6 +289,12 @@ spec:
                 - key
                 - name
                 type: object
+              ttlSecondsAfterFinished:
+                description: Deletes the run and its results this long after it ends. By default it stays.
+                format: int32
+                minimum: 0.0
+                nullable: true
+                type: integer
               variables:
                 additionalProperties:
                   type: string
@@ -389,6 +513,649 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     helm.sh/resource-policy: keep
+  name: mrjobs.skep.dev
+spec:
+  group: skep.dev
+  names:
+    categories:
+    - skep
+    kind: MRJob
+    plural: mrjobs
+    shortNames:
+    - mrj
+    singular: mrjob
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.output
+      name: Output
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A MapReduce job, with any programs that read and print lines, that runs once.
+        properties:
+          spec:
+            description: What to run. It cannot be changed once applied.
+            properties:
+              archives:
+                description: Zip and tar files, each unpacked there into a folder of its name.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap whose every key is a file. The run waits until it exists.
+                      maxLength: 253
+                      nullable: true
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    location:
+                      description: |-
+                        An object, a folder or a pattern, as a URL or a path from the top of the warehouse's bucket.
+                        `#name` at its end gives it another name.
+                      maxLength: 4096
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMap and location
+                    rule: has(self.configMap) != has(self.location)
+                maxItems: 1000
+                type: array
+              caller:
+                description: Set by `skep mr --cluster`. Such a run is deleted once its caller has gone.
+                nullable: true
+                properties:
+                  format:
+                    description: How the caller prints rows, if not as Hive does.
+                    enum:
+                    - tsv
+                    - csv
+                    - jsonl
+                    - parquet
+                    - null
+                    nullable: true
+                    type: string
+                  header:
+                    default: false
+                    description: Whether it prints the column names first.
+                    type: boolean
+                  uploadKeyHash:
+                    description: |-
+                      The SHA-256, in hex, of the key with which the caller uploads its `LOCAL` files. When this
+                      is set, the run waits for them.
+                    maxLength: 64
+                    minLength: 64
+                    nullable: true
+                    type: string
+                  user:
+                    description: The caller's user name, for `current_user()`. It is not checked and grants nothing.
+                    maxLength: 256
+                    type: string
+                  workingDirectory:
+                    description: What relative `LOCAL` paths start from.
+                    maxLength: 4096
+                    type: string
+                required:
+                - user
+                - workingDirectory
+                type: object
+              combiner:
+                description: Reduces a map task's sorted output before it is shuffled, any number of times.
+                nullable: true
+                properties:
+                  command:
+                    description: The program and its arguments. No shell reads them.
+                    items:
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  memory:
+                    description: |-
+                      The memory of the pods that run it, in place of `executors.memory`. A combiner runs in its
+                      mapper's pods, which get the larger of the two.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    x-kubernetes-int-or-string: true
+                type: object
+              compression:
+                description: How the parts are compressed.
+                enum:
+                - gzip
+                - bzip2
+                - zstd
+                - snappy
+                - lz4
+                - deflate
+                - null
+                nullable: true
+                type: string
+              env:
+                description: Variables for programs.
+                items:
+                  properties:
+                    name:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    value:
+                      maxLength: 65536
+                      nullable: true
+                      type: string
+                    valueFrom:
+                      description: Takes the place of `value`. The operator never reads the Secret.
+                      nullable: true
+                      properties:
+                        secretKeyRef:
+                          properties:
+                            key:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: A Secret in the same namespace.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      required:
+                      - secretKeyRef
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+              envFrom:
+                description: Secrets whose every key is a variable for programs.
+                items:
+                  properties:
+                    secretRef:
+                      properties:
+                        name:
+                          description: A Secret in the same namespace.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - secretRef
+                  type: object
+                maxItems: 100
+                type: array
+              executors:
+                description: The size and number of executor pods. The chart's values fill in what is left out.
+                nullable: true
+                properties:
+                  cpu:
+                    description: Each pod's CPU limit.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    x-kubernetes-int-or-string: true
+                  max:
+                    description: The most pods that the run uses at once.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  maxMemory:
+                    description: A pod that is killed for memory is replaced by one twice its size, up to this.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    x-kubernetes-int-or-string: true
+                  memory:
+                    description: Each pod's memory request and limit.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    x-kubernetes-int-or-string: true
+                type: object
+              files:
+                description: Scripts and side files for each program's working directory.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap whose every key is a file. The run waits until it exists.
+                      maxLength: 253
+                      nullable: true
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    location:
+                      description: |-
+                        An object, a folder or a pattern, as a URL or a path from the top of the warehouse's bucket.
+                        `#name` at its end gives it another name.
+                      maxLength: 4096
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMap and location
+                    rule: has(self.configMap) != has(self.location)
+                maxItems: 1000
+                type: array
+              image:
+                description: 'The image in which programs run. Any Linux image will do: skep brings itself along.'
+                maxLength: 1024
+                minLength: 1
+                nullable: true
+                type: string
+              input:
+                description: Files, folders and patterns, as URLs or paths from the top of the warehouse's bucket.
+                items:
+                  type: string
+                maxItems: 10000
+                minItems: 1
+                type: array
+              keyFields:
+                description: 'How many of the fields that the mapper prints are the key: by default 1.'
+                format: int32
+                maximum: 1000.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              mapper:
+                description: Reads each split. By default, lines pass unchanged.
+                nullable: true
+                properties:
+                  command:
+                    description: The program and its arguments. No shell reads them.
+                    items:
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  memory:
+                    description: |-
+                      The memory of the pods that run it, in place of `executors.memory`. A combiner runs in its
+                      mapper's pods, which get the larger of the two.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    x-kubernetes-int-or-string: true
+                type: object
+              output:
+                description: The folder for `part-00000` and the rest. It must not exist, unless `overwrite` is set.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              overwrite:
+                description: Whether to replace the output once the job has succeeded.
+                type: boolean
+              partitioner:
+                description: Which reducer each key goes to. By default, by its hash.
+                nullable: true
+                properties:
+                  fields:
+                    description: The part of the key that decides, in the options of `sort`, such as `-k1,1`.
+                    maxLength: 1024
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  otherwise:
+                    description: The reducer of keys that are not in `table`. By default they are hashed.
+                    format: int32
+                    maximum: 9999.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  table:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: The reducer, from 0, of each of these keys.
+                    type: object
+                  totalOrder:
+                    description: Samples the keys and gives each reducer a range of them, so that the parts are in order.
+                    type: boolean
+                type: object
+              properties:
+                additionalProperties:
+                  type: string
+                description: Hadoop's properties, as `-D` gives them. A field of this spec wins over its property.
+                type: object
+              reducer:
+                description: Reads lines sorted by key. By default, they pass unchanged. `[aggregate]` is built in.
+                nullable: true
+                properties:
+                  command:
+                    description: The program and its arguments. No shell reads them.
+                    items:
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  memory:
+                    description: |-
+                      The memory of the pods that run it, in place of `executors.memory`. A combiner runs in its
+                      mapper's pods, which get the larger of the two.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    x-kubernetes-int-or-string: true
+                type: object
+              reducers:
+                description: 'How many reducers, and so parts, there are: by default 1. With 0 the job is map-only.'
+                format: int32
+                maximum: 10000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              runKey:
+                description: If a run with this key has succeeded on the warehouse, this one succeeds and does nothing.
+                maxLength: 256
+                minLength: 1
+                nullable: true
+                type: string
+              sort:
+                description: The order of keys, in the options of `sort`, such as `-k1,1 -k2,2nr`. By default, by bytes.
+                maxLength: 1024
+                minLength: 1
+                nullable: true
+                type: string
+              splitSize:
+                description: 'The most of a file that one map task reads: by default 128Mi.'
+                maxLength: 32
+                nullable: true
+                pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                x-kubernetes-int-or-string: true
+              tables:
+                description: Tables and views whose rows the mapper reads as fields between tabs.
+                items:
+                  properties:
+                    name:
+                      description: '`table` or `database.table`.'
+                      maxLength: 520
+                      minLength: 1
+                      type: string
+                    where:
+                      description: A condition in HiveQL that the rows must meet.
+                      maxLength: 65536
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                minItems: 1
+                type: array
+              tolerance:
+                description: What the programs may get wrong. By default, their first failure fails the job.
+                nullable: true
+                properties:
+                  maxAttempts:
+                    description: 'How often a task''s programs are tried: by default once.'
+                    format: int32
+                    maximum: 100.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  maxFailedPercent:
+                    description: The share of each stage's tasks that may fail. Each is described under `_failed` in the output.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxSkippedRecords:
+                    description: How many records that crash the mapper may be left out. They are saved under `_skipped`.
+                    format: int32
+                    maximum: 100000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  silenceSeconds:
+                    description: 'How long a program may neither read, write nor report: by default 600. 0 is for ever.'
+                    format: int32
+                    maximum: 2000000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+              ttlSecondsAfterFinished:
+                description: Deletes the run and its log, but not its output, this long after it ends. By default it stays.
+                format: int32
+                minimum: 0.0
+                nullable: true
+                type: integer
+            required:
+            - output
+            type: object
+            x-kubernetes-validations:
+            - message: an MRJob runs once and its spec cannot change; delete it or use another name
+              rule: self == oldSelf
+            - message: set input or tables
+              rule: has(self.input) || has(self.tables)
+          status:
+            description: How far the run has come.
+            nullable: true
+            properties:
+              access:
+                description: How `skep results` and `skep logs` reach this run.
+                nullable: true
+                properties:
+                  folder:
+                    description: The folder that holds the run's results, log and journal.
+                    type: string
+                  service:
+                    description: The operator's Service and port, in this namespace.
+                    type: string
+                  token:
+                    description: Shows the operator that its bearer could read this resource. It opens nothing else.
+                    type: string
+                required:
+                - folder
+                - service
+                - token
+                type: object
+              completionTime:
+                description: When the run succeeded or failed.
+                format: date-time
+                nullable: true
+                type: string
+              conditions:
+                description: '`Complete` or `Failed` once the run has ended; `ExecutorsReady` if pods could not start.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              counters:
+                additionalProperties:
+                  additionalProperties:
+                    format: int64
+                    type: integer
+                  type: object
+                description: Counts by group and name, summed over the finished statements.
+                type: object
+              executors:
+                description: The first 32 pods that finished a task.
+                items:
+                  type: string
+                type: array
+              exitCode:
+                description: The status that `skep sql` would have exited with.
+                format: int32
+                nullable: true
+                type: integer
+              message:
+                description: One line on what the run is doing, or why it failed.
+                type: string
+              phase:
+                default: Pending
+                description: Succeeded and Failed are final.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+              result:
+                description: The last statement that returned rows. `skep results` prints them all.
+                nullable: true
+                properties:
+                  columns:
+                    description: Each column's name and type.
+                    items:
+                      type: string
+                    type: array
+                  firstRows:
+                    description: The first lines as Hive prints them, long ones cut short.
+                    items:
+                      type: string
+                    type: array
+                  output:
+                    description: The object that `spec.output` wrote.
+                    nullable: true
+                    type: string
+                  rows:
+                    description: How many rows there are.
+                    format: int64
+                    nullable: true
+                    type: integer
+                type: object
+              stages:
+                description: The latest 32 map and reduce stages.
+                items:
+                  properties:
+                    failed:
+                      default: 0
+                      description: Attempts that failed or whose pod was lost.
+                      format: int64
+                      type: integer
+                    name:
+                      default: ''
+                      description: The stage's name, as EXPLAIN shows it.
+                      type: string
+                    number:
+                      default: 0
+                      description: Counted from 1 through the run, and again after it resumes.
+                      format: int64
+                      type: integer
+                    peakMemoryBytes:
+                      default: 0
+                      description: The most that the operators of one task reserved.
+                      format: int64
+                      type: integer
+                    rows:
+                      default: 0
+                      description: Rows that the finished tasks produced.
+                      format: int64
+                      type: integer
+                    running:
+                      default: 0
+                      format: int64
+                      type: integer
+                    shuffleBytes:
+                      default: 0
+                      description: Bytes that they wrote to the shuffle.
+                      format: int64
+                      type: integer
+                    statement:
+                      default: 0
+                      description: The statement's number, from 1.
+                      format: int64
+                      type: integer
+                    succeeded:
+                      default: 0
+                      format: int64
+                      type: integer
+                    tasks:
+                      default: 0
+                      format: int64
+                      type: integer
+                  type: object
+                type: array
+              startTime:
+                description: When the script started.
+                format: date-time
+                nullable: true
+                type: string
+              statements:
+                description: Progress through the script.
+                nullable: true
+                properties:
+                  finished:
+                    format: int64
+                    type: integer
+                  progress:
+                    description: The two as `finished/total`.
+                    type: string
+                  total:
+                    format: int64
+                    type: integer
+                required:
+                - finished
+                - progress
+                - total
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: a run that has ended stays so
+              rule: '!(oldSelf.phase in [''Succeeded'', ''Failed'']) || self.phase == oldSelf.phase'
+        required:
+        - spec
+        title: MRJob
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
   name: tables.skep.dev
 spec:
   group: skep.dev
@@ -588,7 +1355,7 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: database and name cannot change; declare the other table in a resource of its own
-              rule: "(has(self.database) ? self.database : 'default') == (has(oldSelf.database) ? oldSelf.database : 'default') && has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)"
+              rule: '(has(self.database) ? self.database : ''default'') == (has(oldSelf.database) ? oldSelf.database : ''default'') && has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)'
           status:
             description: The table as it was last seen.
             nullable: true

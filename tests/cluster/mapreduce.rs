@@ -49,12 +49,12 @@ fn local_output(folder: &Path) -> Vec<(String, String)> {
 fn the_example_jobs_give_the_bytes_that_they_give_on_this_machine() {
     let Some(release) = Release::install(&["executors.max=2"]) else { return };
     let here = tempfile::tempdir().unwrap();
-    std::os::unix::fs::symlink(Path::new(ROOT).join("examples"), here.path().join("examples"))
+    std::os::unix::fs::symlink(Path::new(&root()).join("examples"), here.path().join("examples"))
         .unwrap();
     let mut put = skep();
     put.envs(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(|name| (name, variable(name))));
-    succeed(put.current_dir(ROOT).args(["fs", "-put", "examples", &release.url("examples")]));
-    let manifests = format!("{ROOT}/manifests/mapreduce");
+    succeed(put.current_dir(root()).args(["fs", "-put", "examples", &release.url("examples")]));
+    let manifests = root() + "/manifests/mapreduce";
     succeed(skep().current_dir(&here).args(["run", "--warehouse=warehouse", "-f", &manifests]));
 
     let names = ["wordcount", "top-k", "unique-visitors", "join", "naive-bayes", "kmeans"];
