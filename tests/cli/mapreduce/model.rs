@@ -44,7 +44,7 @@ proptest! {
 fn no_line_is_lost_or_doubled_when_every_byte_is_a_split() {
     let sandbox = with_input("\u{feff}a\r\n\nbb\rc\r\n\r\nd");
     let parts = sandbox.job(&["-D", "dfs.blocksize=1", "-reducer", "NONE"]);
-    assert_eq!((parts.len(), parts.concat()), (15, "a\t\n\t\nbb\t\nc\t\n\t\nd\t\n".into()));
+    assert_eq!((parts.len(), parts.concat()), (16, "a\t\n\t\nbb\t\nc\t\n\t\nd\t\n".into()));
     assert_eq!(
         sandbox
             .job(&["-Ddfs.blocksize=1", "-Dmapred.min.split.size=8", "-numReduceTasks", "0"])

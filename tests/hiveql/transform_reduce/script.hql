@@ -10,7 +10,7 @@ CREATE VIEW trails AS
 SELECT * FROM trails ORDER BY who;
 SET mapreduce.job.reduces=3;
 SELECT * FROM trails ORDER BY who;
-FROM (FROM visits MAP who, page USING 'tr a-z A-Z' AS who, page CLUSTER BY who, page) m
+FROM (FROM visits MAP who, page USING 'tr a-z A-Z' AS who, page DISTRIBUTE BY who SORT BY who, page) m
 REDUCE who, page USING 'sh paths.sh' AS who, trail ORDER BY who LIMIT 2;
 -- With ORDER BY, or one reducer, a single program sees every row.
 SELECT TRANSFORM (at) USING 'head -n 1' AS (at INT) FROM (SELECT at FROM visits ORDER BY at DESC) v;
