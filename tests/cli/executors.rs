@@ -1,6 +1,7 @@
 //! `skep sql --executors`: real processes, and what happens when they or their parent die.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Stdio};
@@ -64,6 +65,14 @@ fn parent_of(pid: Pid) -> Option<Pid> {
     Pid::from_raw(fields.next()?.parse().ok()?)
 }
 
+fn executors_of(skep: &Child) -> Vec<Pid> {
+    fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| Pid::from_raw(entry.ok()?.file_name().to_str()?.parse().ok()?))
+        .filter(|pid| parent_of(*pid) == Some(Pid::from_child(skep)))
+        .collect()
+}
+
 /// A run that is held in the middle of [`TOTALS`]: one executor has written its map's output, and
 /// the other is frozen with its map unfinished.
 struct HeldRun {
@@ -82,11 +91,7 @@ impl HeldRun {
         let mut skep = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut stdout = BufReader::new(skep.stdout.take().unwrap());
         assert!(!stdout.fill_buf().unwrap().is_empty());
-        let executors: Vec<_> = fs::read_dir("/proc")
-            .unwrap()
-            .filter_map(|entry| Pid::from_raw(entry.ok()?.file_name().to_str()?.parse().ok()?))
-            .filter(|pid| parent_of(*pid) == Some(Pid::from_child(&skep)))
-            .collect();
+        let executors = executors_of(&skep);
         let [frozen, working] = executors[..] else { panic!("not two executors: {executors:?}") };
         kill_process(frozen, Signal::STOP).unwrap();
         assert_eq!(stdout.by_ref().lines().take(ROWS).count(), ROWS);
@@ -149,6 +154,61 @@ fn executors_do_not_outlive_a_killed_parent() {
     run.skep.kill().unwrap();
     run.skep.wait().unwrap();
     wait_until(|| parent_of(run.frozen).is_none() && parent_of(run.working).is_none());
+}
+
+/// `SKEP_CHAOS_RUNS` asks for more seeds.
+#[test]
+fn executors_that_are_killed_paused_and_drained_at_random_change_no_row() {
+    let script = format!(
+        "CREATE TABLE copied (id INT) PARTITIONED BY (kind STRING) STORED AS PARQUET;
+         INSERT INTO copied PARTITION (kind) SELECT id, kind FROM events WHERE id % 2 = 0;
+         INSERT INTO copied PARTITION (kind)
+           SELECT e.id, e.kind FROM events e JOIN copied c ON e.id = c.id + 1;
+         {}",
+        TOTALS.replace("events", "copied")
+    );
+    for seed in 0..std::env::var("SKEP_CHAOS_RUNS").map_or(2, |runs| runs.parse().unwrap()) {
+        let draw =
+            |what: (u64, &str)| BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, what));
+        let sandbox = sandbox();
+        let mut command = sandbox.skep();
+        command.env("TMPDIR", sandbox.path("")).arg("sql").args(spread(&script));
+        let skep = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        // More deaths in a row than this would rightly fail the statement.
+        for blow in 0..2 {
+            wait_until(|| {
+                !executors_of(&skep).is_empty() || parent_of(Pid::from_child(&skep)).is_none()
+            });
+            sleep(Duration::from_millis(draw((blow, "when")) % 500));
+            let executors = executors_of(&skep);
+            let victim = draw((blow, "who")) as usize % executors.len().max(1);
+            let Some(&victim) = executors.get(victim) else { continue };
+            let signals = [Signal::KILL, Signal::KILL, Signal::TERM, Signal::STOP];
+            kill_process(victim, signals[draw((blow, "how")) as usize % signals.len()]).ok();
+            sleep(Duration::from_millis(100));
+            if executors_of(&skep).contains(&victim) {
+                kill_process(victim, Signal::CONT).ok();
+            }
+        }
+        assert_eq!(succeeded(skep.wait_with_output().unwrap()), expected_totals(), "seed {seed}");
+        assert_eq!(shuffle_objects(&sandbox), [] as [PathBuf; 0], "seed {seed}");
+        let files = files_under(&sandbox.path("warehouse/_skep.d/staging"));
+        assert_eq!(files, [] as [PathBuf; 0], "seed {seed}");
+    }
+}
+
+#[test]
+fn explain_analyze_tells_what_ran() {
+    let sandbox = sandbox();
+    let script = format!("EXPLAIN ANALYZE {TOTALS}");
+    let operators = sandbox.rows(&script);
+    assert!(operators.contains(&format!("({ROWS} rows) Scan")), "{operators}");
+    let stages = succeeded(sandbox.sql(&spread(&script)));
+    for expected in ["Map 1 (2 tasks", "3 rows, ", "slowest", "0 retries"] {
+        assert!(stages.contains(expected), "no '{expected}' in:\n{stages}");
+    }
+    let error = sandbox.error("EXPLAIN ANALYZE CREATE TABLE t AS SELECT * FROM events");
+    assert!(error.contains("anything but a query"), "{error}");
 }
 
 #[test]

@@ -78,8 +78,11 @@ impl Ledger {
             self.trash.sweep(&self.stores, now).await?;
             self.sweep_folders(&self.staging, now - GRACE).await?;
         }
-        let temporary = system_folder(&self.trash.warehouse, "temporary");
-        self.sweep_folders(&temporary, now - SESSION_LIMIT - GRACE).await?;
+        // What sessions that were killed left of their temporary tables and their shuffle.
+        for name in ["temporary", "runs"] {
+            let folder = system_folder(&self.trash.warehouse, name);
+            self.sweep_folders(&folder, now - SESSION_LIMIT - GRACE).await?;
+        }
         match self.log.trim(now - GRACE).await? {
             Some(oldest) => self.sweep_manifests(&oldest).await,
             None => Ok(()),

@@ -23,6 +23,7 @@ use crate::wire::protocol::{MAX_INLINE_BYTES, Report};
 const MAX_FAILURES: usize = 4;
 /// Evictions are not the task's fault, but a task that fills its pod's disk is always evicted.
 const MAX_ATTEMPTS: usize = 20;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// No task puts out more rows or bytes. The bound keeps sums of reports from overflowing.
 const MAX_OUTPUT: u64 = 1 << 48;
 
@@ -82,6 +83,8 @@ pub(super) struct Job {
     /// How many times in a row executors did not start, and when to try again.
     pub(super) failed_starts: u32,
     pub(super) next_start: Instant,
+    /// No task starts before this, so that a store in trouble gets a pause.
+    pub(super) next_task: Instant,
 }
 
 impl Job {
@@ -99,6 +102,7 @@ impl Job {
             durations: Vec::new(),
             failed_starts: 0,
             next_start: Instant::now(),
+            next_task: Instant::now(),
             spec,
         }
     }
@@ -184,6 +188,11 @@ impl Job {
             "task {} of {stage} failed {attempts} times, last because {cause}",
             attempt.task
         ))
+    }
+
+    /// Holds back all tasks, twice as long for each attempt that this one's task has had.
+    pub(super) fn back_off(&mut self, attempt: &Attempt) {
+        self.next_task = Instant::now() + FIRST_PAUSE * (1 << attempt.number.clamp(1, 6)) / 2;
     }
 
     pub(super) fn requeue(&mut self, attempt: &Attempt, charged: bool) -> bool {

@@ -72,6 +72,7 @@ impl State {
         let candidates = self.jobs.iter().filter(|(id, job)| {
             executor.serves(job)
                 && job.ledger.queued() > 0
+                && job.next_task <= Instant::now()
                 && !self.keeps_for_another(id, job, executor)
                 && self.is_within_limit(job, executor)
         });

@@ -70,6 +70,8 @@ pub(super) enum Effect {
 enum Failure {
     Final,
     Charged,
+    /// Charged, and the cause may last a while.
+    Interrupted,
     Excused,
     OutOfMemory,
 }
@@ -155,7 +157,7 @@ impl State {
         let failure = match report.outcome() {
             Outcome::Succeeded => return self.succeed(id, &attempt, report),
             Outcome::Failed => Failure::Final,
-            Outcome::Interrupted => Failure::Charged,
+            Outcome::Interrupted => Failure::Interrupted,
             Outcome::Cancelled => Failure::Excused,
             Outcome::OutOfMemory => Failure::OutOfMemory,
         };
@@ -188,6 +190,10 @@ impl State {
         let next = match how {
             Failure::Final => Err(cause.to_owned()),
             Failure::Charged => job.retry(attempt, true, cause),
+            Failure::Interrupted => {
+                job.back_off(attempt);
+                job.retry(attempt, true, cause)
+            }
             Failure::Excused => job.retry(attempt, false, cause),
             Failure::OutOfMemory => job.outgrow(attempt, memory, cause),
         };
