@@ -3,6 +3,7 @@
 mod check;
 mod cluster;
 mod executor;
+mod fs;
 mod mr;
 mod operator;
 mod place;
@@ -45,6 +46,8 @@ enum Command {
     Run(run::RunArgs),
     /// List what skep would refuse in scripts, without running them
     Check(check::CheckArgs),
+    /// Work with files, with the commands of `hadoop fs`
+    Fs(fs::FsArgs),
     /// Print the rows of a run in the cluster
     Results(cluster::RunArgs),
     /// Print the logs of a run's tasks
@@ -105,6 +108,7 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Mr(arguments) => mr::run(*arguments).await?,
         Command::Run(arguments) => run::run(arguments).await?,
         Command::Check(arguments) => check::run(arguments).await?,
+        Command::Fs(arguments) => fs::run(arguments).await?,
         Command::Results(arguments) => cluster::results(arguments).await?,
         Command::Logs(arguments) => cluster::logs(arguments).await?,
         Command::Operator(arguments) => operator::run(arguments).await?,

@@ -32,7 +32,8 @@ impl Place {
         silent: bool,
     ) -> Result<SessionOptions, Failure> {
         let warehouse = self.warehouse(&settings)?;
-        let settings = site::settings()?.into_iter().chain(settings).collect();
+        let map = std::env::var("SKEP_LOCATION_MAP").map(|map| ("skep.location.map".into(), map));
+        let settings = site::settings()?.into_iter().chain(map).chain(settings).collect();
         Ok(SessionOptions {
             stores: Arc::new(Stores::from_env()),
             engine: self.engine(&warehouse, silent),

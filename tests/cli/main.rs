@@ -6,6 +6,7 @@ mod bad_input;
 mod check;
 mod command_line;
 mod executors;
+mod fs;
 mod hiveql;
 mod manifests;
 mod mapreduce;

@@ -106,6 +106,11 @@ impl Catalog {
         system_folder(self.warehouse(), name)
     }
 
+    /// Whether the place is among skep's own files, or holds them.
+    pub fn is_reserved(&self, location: &Location) -> bool {
+        location.overlaps(&system_root(self.warehouse()))
+    }
+
     /// The catalog as of the snapshot's first use.
     pub fn snapshot(&self) -> Snapshot {
         Snapshot::new(self.clone())

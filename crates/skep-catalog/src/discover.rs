@@ -1,4 +1,4 @@
-//! Finding the partition directories that other tools made, for MSCK.
+//! From directories to the catalog: partitions that other tools made, and folders that are empty.
 
 use crate::model::parse_partition_directory;
 use crate::stores::concurrently;
@@ -53,5 +53,37 @@ impl Snapshot {
             |(location, values)| Partition { values, location: Some(location), ..template.clone() };
         found.partitions = level.into_iter().map(partition).collect();
         Ok(found)
+    }
+
+    /// Whether a database, table or partition has its directory here or below. Hive makes those
+    /// directories, but S3 has none until a file is written.
+    pub async fn implies_folder(&self, folder: &Location) -> Result<bool> {
+        for database in self.databases().await? {
+            if folder.contains(&database.location) {
+                return Ok(true);
+            }
+            let summaries = self.tables(&database.name).await?;
+            let tables = concurrently(summaries.iter().map(|it| self.table(&it.name))).await?;
+            for table in tables.into_iter().flatten() {
+                if self.holds_folder(&table, folder).await? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    async fn holds_folder(&self, table: &Table, folder: &Location) -> Result<bool> {
+        let Some(home) = &table.location else { return Ok(false) };
+        if folder.contains(home) {
+            return Ok(true);
+        }
+        let Some(levels) = home.relative(folder) else { return Ok(false) };
+        let mut columns = table.partition_columns.iter();
+        let value = |level: &str| parse_partition_directory(level, &columns.next()?.name);
+        let Some(values) = levels.split('/').map(value).collect::<Option<Vec<_>>>() else {
+            return Ok(false);
+        };
+        Ok(!self.partitions_starting_with(table, &values).await?.is_empty())
     }
 }

@@ -47,5 +47,5 @@ pub use model::{
 pub use partitions::{Bounds, PartitionRange};
 pub use snapshot::{Snapshot, TableSummary};
 pub use staging::Staging;
-pub use stores::{Found, S3Settings, Stores};
+pub use stores::{FOLDER_MARKER, Found, S3Settings, Stores};
 pub use trash::{TrashItem, TrashKind};

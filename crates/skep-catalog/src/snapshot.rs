@@ -235,22 +235,25 @@ impl Snapshot {
         Ok(items)
     }
 
-    /// The newest item of that kind and table that holds a partition starting with `values`.
+    /// The table of that name that was dropped last or, given the `existing` one, what was last
+    /// removed from those of its partitions that start with `values`.
     pub async fn find_in_trash(
         &self,
-        kind: TrashKind,
-        table: &TableName,
+        name: &TableName,
+        existing: Option<&Table>,
         values: &[String],
     ) -> Result<Option<TrashItem>> {
         let (ledger, _) = self.layer(false).await?;
         for item in self.trash().await?.into_iter().rev() {
-            if item.kind == kind && item.table == *table {
-                let trashed = ledger.manifests.get::<Trashed>(&item.manifest).await?;
-                if values.is_empty()
-                    || trashed.parts.iter().any(|part| part.values().starts_with(values))
-                {
-                    return Ok(Some(item));
-                }
+            if item.table != *name || (item.kind == TrashKind::Table) != existing.is_none() {
+                continue;
+            }
+            let Some(table) = existing else { return Ok(Some(item)) };
+            let trashed = ledger.manifests.get::<Trashed>(&item.manifest).await?;
+            if trashed.table.table.id == table.id
+                && trashed.parts.iter().any(|part| part.values().starts_with(values))
+            {
+                return Ok(Some(item));
             }
         }
         Ok(None)

@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use uuid::Uuid;
 
-use crate::catalog::system_root;
 use crate::stores::{concurrently, disk};
-use crate::{Change, Committed, Error, Location, NewFile, Result, Snapshot};
+use crate::{Change, Committed, DataFile, Error, Location, NewFile, Result, Snapshot};
 
 /// A folder that is deleted once its files are committed or given up.
 #[derive(Debug)]
@@ -31,7 +30,7 @@ impl Staging {
     /// Refuses a directory that must not be emptied.
     pub fn check_replaceable(&self, directory: &Location) -> Result<()> {
         let catalog = self.snapshot.catalog();
-        if directory.overlaps(&system_root(catalog.warehouse())) || directory.path().is_root() {
+        if catalog.is_reserved(directory) || directory.path().is_root() {
             let reason = "it is the top of a store, or holds skep's own files";
             return Err(Error::Invalid(format!("cannot overwrite {directory}: {reason}")));
         }
@@ -48,6 +47,12 @@ impl Staging {
         let stores = self.snapshot.catalog().stores();
         disk::make_folders(std::slice::from_ref(directory)).await?;
         let old = stores.list(directory).await?;
+        let is_nested = |file: &DataFile| file.location.parent().as_ref() != Some(directory);
+        if old.iter().any(is_nested) && self.snapshot.implies_folder(directory).await? {
+            return Err(Error::Invalid(format!(
+                "cannot overwrite {directory}: it holds the directories of tables or partitions"
+            )));
+        }
         let copies = files.iter().map(|file| async move {
             let target = directory.child(&file.name);
             let copied = stores.link(&file.source, &target, file.size).await?;

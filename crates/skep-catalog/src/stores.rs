@@ -3,6 +3,7 @@
 pub(crate) mod disk;
 mod s3;
 mod search;
+mod streams;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -22,6 +23,8 @@ pub use search::Found;
 
 use crate::{DataFile, Error, Location, Result};
 
+/// An empty, hidden file that stands for its folder in S3, which has none.
+pub const FOLDER_MARKER: &str = ".skep-folder";
 const CONCURRENT_REQUESTS: usize = 32;
 /// S3 copies no more in one request.
 const MAX_SERVER_COPY: u64 = 5 << 30;
@@ -179,10 +182,29 @@ impl Stores {
     }
 
     pub async fn delete_tree(&self, folder: &Location) -> Result<()> {
+        if folder.bucket().is_none() {
+            self.check(folder)?;
+            return disk::remove_tree(folder).await;
+        }
         let files = self.list(folder).await?;
-        self.delete(files.into_iter().map(|file| file.location).collect()).await?;
-        disk::remove_empty_folders(folder, folder).await;
-        Ok(())
+        self.delete(files.into_iter().map(|file| file.location).collect()).await
+    }
+
+    /// Makes a folder that exists even while it holds no data.
+    pub async fn make_folder(&self, folder: &Location) -> Result<()> {
+        if folder.bucket().is_some() {
+            return self.put(&folder.child(FOLDER_MARKER), Bytes::new()).await;
+        }
+        self.check(folder)?;
+        disk::make_folders(std::slice::from_ref(folder)).await
+    }
+
+    /// Gives a file another name. For a moment it has both.
+    pub async fn rename(&self, file: &DataFile, to: &Location) -> Result<()> {
+        if !self.link(&file.location, to, file.size).await? {
+            return Err(Error::Lost(file.location.clone()));
+        }
+        self.delete(vec![file.location.clone()]).await
     }
 }
 

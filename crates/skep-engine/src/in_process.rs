@@ -46,6 +46,7 @@ impl InProcess {
         let plan = bound_memory(plan, budget.bytes() / 2 / threads, |join| {
             worst_table_bytes(join.left()) > for_tables / 2 / joins
         })?;
+        let plan = skep_tables::write::merge_small_outputs(plan)?;
         let (context, pool) = budget.context(config)?;
         Ok(Self { plan, context, pool })
     }

@@ -18,6 +18,10 @@ impl Classes<'static> {
     pub const TEXT: Self =
         Self { serde: LAZY_SIMPLE, input_format: TEXT_INPUT, output_format: TEXT_OUTPUT };
 
+    /// Not one of Hive's: rows that a statement keeps for itself.
+    pub const SPOOL: Self =
+        Self { serde: "skep.Spool", input_format: "skep.Spool", output_format: "skep.Spool" };
+
     /// What `STORED AS name` stands for. A `ROW FORMAT SERDE` clause replaces the SerDe.
     pub fn stored_as(name: &str) -> Result<Self> {
         Ok(match name.to_ascii_uppercase().as_str() {

@@ -14,6 +14,7 @@ use crate::hadoop::{RcFile, SequenceFile};
 use crate::orc::Orc;
 use crate::parquet::Parquet;
 use crate::rows::RowFormat;
+use crate::spool;
 use crate::text::Text;
 use crate::{
     Classes, Compression, Error, FileWriter, Footer, ReadRequest, Result, RowStream, SourceFile,
@@ -60,6 +61,7 @@ pub enum Format {
     Parquet(Parquet),
     Orc(Orc),
     Avro(Avro),
+    Spool,
 }
 
 impl Format {
@@ -72,6 +74,7 @@ impl Format {
                 Ok(Self::SequenceFile(SequenceFile::new(rows()?, properties)?))
             }
             ("RCFileInputFormat", _) => Ok(Self::RcFile(RcFile::new(classes.serde, properties)?)),
+            ("Spool", "Spool") => Ok(Self::Spool),
             ("OrcInputFormat", "OrcSerde") => Ok(Self::Orc(Orc::new(properties)?)),
             ("AvroContainerInputFormat", "AvroSerDe") => Ok(Self::Avro(Avro::new(properties)?)),
             ("MapredParquetInputFormat" | "DeprecatedParquetInputFormat", "ParquetHiveSerDe") => {
@@ -93,6 +96,7 @@ impl Format {
             Self::Parquet(_) => "PARQUET",
             Self::Orc(_) => "ORC",
             Self::Avro(_) => "AVRO",
+            Self::Spool => "shared rows",
         }
     }
 
@@ -104,7 +108,7 @@ impl Format {
             | Self::SequenceFile(SequenceFile { rows })
             | Self::RcFile(RcFile { rows }) => rows.columns(declared),
             Self::Avro(avro) => avro.columns(declared),
-            Self::Parquet(_) | Self::Orc(_) => Ok(declared.to_vec()),
+            Self::Parquet(_) | Self::Orc(_) | Self::Spool => Ok(declared.to_vec()),
         }
     }
 
@@ -120,6 +124,7 @@ impl Format {
     pub fn can_split(&self, file_name: &str) -> bool {
         match self {
             Self::Text(text) => text.can_split(file_name),
+            Self::Spool => false,
             _ => true,
         }
     }
@@ -128,7 +133,7 @@ impl Format {
     pub fn expansion(&self, file_name: &str) -> u64 {
         match self {
             Self::Text(_) => Compression::of_file(file_name).map_or(1, Compression::expansion),
-            Self::SequenceFile(_) | Self::RcFile(_) | Self::Avro(_) => 2,
+            Self::SequenceFile(_) | Self::RcFile(_) | Self::Avro(_) | Self::Spool => 2,
             Self::Parquet(_) => 4,
             Self::Orc(_) => 5,
         }
@@ -188,6 +193,7 @@ impl Format {
             }
             Self::RcFile(format) => file.blamed(format.clone().read(file.clone(), range, request)),
             Self::Avro(avro) => file.blamed(avro.clone().read(file.clone(), range, request)),
+            Self::Spool => file.blamed(spool::read(file.clone(), request)),
             Self::Parquet(_) | Self::Orc(_) => self.clone().read_blocks(file, range, request),
         }
     }
@@ -223,6 +229,7 @@ impl Format {
             Self::Orc(orc) => orc.writer(columns),
             Self::Avro(avro) => avro.writer(columns, options),
             Self::Parquet(parquet) => parquet.writer(columns, options),
+            Self::Spool => Ok(Box::new(spool::Writer::new(columns))),
         }
     }
 

@@ -17,6 +17,7 @@ mod orc;
 mod parquet;
 mod read;
 mod rows;
+mod spool;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -18,6 +18,7 @@ pub(crate) fn plan(env: Env, insert: &ast::Insert) -> Result<Vec<InsertPlan>> {
     let ctes = Ctes { definitions: &insert.with, hidden: Vec::new(), env };
     let env = Env { ctes: Some(&ctes), ..env };
     let shared = insert.from.as_ref().map(|from| query::joins(env, from)).transpose()?;
+    let shared = shared.map(|rows| crate::shared::once(env, rows)).transpose()?;
     let branch = |branch: &ast::InsertBranch| match &branch.target {
         InsertTarget::Directory(_) => {
             let rows = query::finish(env, query::plan_from(env, &branch.query, shared.clone())?)?;
@@ -163,6 +164,8 @@ pub(crate) fn partition_text(value: Typed, ty: &HiveType, context: &Context) -> 
         return Ok(DEFAULT_PARTITION.to_owned());
     };
     let converted = skep_functions::cast(value, ty, context).ok().map(text).transpose()?.flatten();
+    let converted =
+        converted.map(|text| if *ty == HiveType::Boolean { text.to_lowercase() } else { text });
     converted.ok_or_else(|| {
         Error::coded(
             code::PARTITION_TYPE,

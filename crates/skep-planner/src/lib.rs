@@ -16,6 +16,7 @@ mod query;
 mod rules;
 mod scope;
 mod settings;
+mod shared;
 mod sources;
 #[cfg(test)]
 mod tests;

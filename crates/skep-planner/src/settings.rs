@@ -32,7 +32,7 @@ const KNOWN: &[(&str, &str, Allowed)] = &[
     ("hive.default.nulls.last", "true", Flag),
     ("hive.error.on.empty.partition", "false", DefaultOnly),
     ("hive.exec.compress.output", "false", Flag),
-    ("hive.exec.default.partition.name", "__HIVE_DEFAULT_PARTITION__", DefaultOnly),
+    ("hive.exec.default.partition.name", "__HIVE_DEFAULT_PARTITION__", Text),
     ("hive.exec.drop.ignorenonexistent", "true", Flag),
     ("hive.exec.dynamic.partition", "true", Flag),
     ("hive.exec.dynamic.partition.mode", "nonstrict", Text),

@@ -25,7 +25,7 @@ impl Session {
             }],
             Command::ShowSettings { .. } => self.config.lines(),
             Command::Shell(line) => self.shell(line).await?,
-            Command::Dfs(_) => return Err(Error::unsupported("dfs commands")),
+            Command::Dfs(arguments) => return self.dfs(arguments).await,
             Command::AddResources { kind, paths } => {
                 return self.add_resources(*kind, paths, true).await.map(|()| Reply::Done);
             }

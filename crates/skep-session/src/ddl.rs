@@ -10,6 +10,7 @@ mod database;
 mod drop;
 mod partitions;
 mod storage;
+mod truncate_columns;
 mod view;
 
 pub(crate) use alter::needs_data;

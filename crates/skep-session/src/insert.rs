@@ -57,11 +57,15 @@ impl Execution<'_> {
     }
 
     /// Runs a write's plan and commits its files. If anything fails, the tables stay as they were.
-    pub(crate) async fn write(&self, write: Write) -> Result<()> {
+    pub(crate) async fn write(&self, mut write: Write) -> Result<()> {
         if self.is_rehearsal() {
             return Ok(());
         }
         let files = async {
+            if let Some(spool) = write.spool()? {
+                let files = self.collect(spool.plan()).await?;
+                write.read_spool(spool, &files).await?;
+            }
             match write.plan()? {
                 Some(plan) => self.collect(plan).await,
                 None => Ok(Vec::new()),
@@ -75,6 +79,18 @@ impl Execution<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The plans of an INSERT in the order that they would run, for EXPLAIN.
+    pub(crate) async fn insert_plans(&self, insert: &ast::Insert) -> Result<Vec<LogicalPlan>> {
+        let mut write = self.plan_insert(insert).await?;
+        let mut plans = Vec::new();
+        if let Some(spool) = write.spool()? {
+            plans.push(spool.plan());
+            write.read_spool(spool, &[]).await?;
+        }
+        plans.extend(write.plan()?);
+        Ok(plans)
     }
 
     /// The query's columns of the same names as the table's, in the table's order and types.
@@ -97,31 +113,58 @@ impl Execution<'_> {
     }
 
     pub(crate) async fn load(&self, load: &ast::Load) -> Result<()> {
-        if load.input_format_and_serde.is_some() {
-            return Err(Error::unsupported("LOAD DATA with INPUTFORMAT and SERDE"));
-        }
         let table = self.table_with_files(&load.table).await?;
-        let partition = self.all_values(&table, &load.partition)?;
+        let given = self.given_values(&table, &load.partition)?;
+        let partition: Vec<_> = given.iter().map_while(Clone::clone).collect();
+        if partition.len() < given.iter().flatten().count() {
+            self.all_values(&table, &load.partition)?;
+        }
         let source = match load.local {
             true => self.session.config.host.local(&load.path)?,
             false => self.locate(&load.path)?,
         };
-        let load =
-            Load { table, partition, source, keep_source: load.local, overwrite: load.overwrite };
-        self.warn(write::load_data(&self.snapshot, load).await?.warning);
+        let mut storage = table.storage.clone();
+        if let Some((input_format, serde)) = load.input_format_and_serde.clone() {
+            (storage.input_format, storage.serde) = (input_format, serde);
+        }
+        let moves_files = partition.len() == given.len() && storage == table.storage;
+        let files = Load {
+            table,
+            partition,
+            source,
+            keep_source: load.local,
+            check_format: !self.settings().is("hive.fileformat.check", "false"),
+            overwrite: load.overwrite,
+        };
+        if moves_files {
+            self.warn(write::load_data(&self.snapshot, files).await?.warning);
+            return Ok(());
+        }
+        let mut write = self.begin_write()?;
+        let sources = write.load(files, storage).await?;
+        self.write(write).await?;
+        if !load.local {
+            let sources = sources.into_iter().map(|file| file.location).collect();
+            let removed = self.session.catalog.stores().delete(sources).await;
+            self.warn(
+                removed
+                    .err()
+                    .map(|error| format!("the rows are loaded, but their files remain: {error}")),
+            );
+        }
         Ok(())
     }
 
     pub(crate) async fn truncate(&self, truncate: &ast::Truncate) -> Result<()> {
-        if let Some(column) = truncate.columns.first() {
-            return Err(Error::unsupported("TRUNCATE of single columns").at(column.span));
-        }
         let table = self.table_with_files(&truncate.table).await?;
         if !table.owns_files() && !truncate.force {
             let message = format!("Cannot truncate non-managed table {}", table.name);
             return Err(Error::coded(10146, message).at(truncate.table.span));
         }
         let partitions = self.directories(&table, &truncate.partition).await?;
+        if !truncate.columns.is_empty() {
+            return self.truncate_columns(table, truncate).await;
+        }
         self.warn(write::truncate(&self.snapshot, table, partitions).await?.warning);
         Ok(())
     }

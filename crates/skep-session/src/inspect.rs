@@ -3,6 +3,7 @@
 mod create_statement;
 mod describe;
 mod show;
+mod table_status;
 
 use skep_catalog::{Table, TableKind};
 

@@ -10,6 +10,7 @@ mod config;
 mod ddl;
 mod error;
 mod execution;
+mod fs;
 mod host;
 mod insert;
 mod inspect;
@@ -26,6 +27,7 @@ mod session;
 
 pub use check::{Checker, Finding, HiveVersion, Verdict};
 pub use error::{Error, ErrorKind, Result};
+pub use fs::FsOutput;
 pub use host::{Host, LocalDisk};
 pub use listener::{Effect, Flow, Listener, Outcome, Step};
 pub use outline::{Outline, outline};

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use skep_hiveql::ast::{Command, InsertTarget, Statement};
 use skep_tables::CounterValues;
 
+use crate::fs::Request;
 use crate::{Result, Rows};
 
 /// An error from any method stops the script.
@@ -65,6 +66,11 @@ impl Effect {
             | Statement::Describe(_)
             | Statement::Explain(_)
             | Statement::Command(Command::ShowSetting(_) | Command::ShowSettings { .. }) => {
+                Self::Read
+            }
+            Statement::Command(Command::Dfs(arguments))
+                if Request::parse(arguments).is_ok_and(|request| request.only_reads()) =>
+            {
                 Self::Read
             }
             Statement::Command(Command::Dfs(_) | Command::Shell(_)) => Self::Write,

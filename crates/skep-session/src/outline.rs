@@ -7,8 +7,9 @@ use skep_hiveql::Namespace;
 use skep_hiveql::ast::{Command, InsertTarget, Statement};
 
 use crate::config::{Config, full_name};
+use crate::fs::Request;
 use crate::host::absolute;
-use crate::{Host, Result};
+use crate::{Error, Host, Result};
 
 #[derive(Debug, Default)]
 pub struct Outline {
@@ -16,7 +17,7 @@ pub struct Outline {
     pub script: String,
     /// The `env:` and `system:` variables that it names, by full name.
     pub variables: BTreeMap<String, String>,
-    /// The absolute paths or patterns of LOAD DATA LOCAL.
+    /// The absolute paths or patterns of LOAD DATA LOCAL and `dfs -put`.
     pub local_reads: Vec<String>,
     /// The absolute paths of INSERT OVERWRITE LOCAL DIRECTORY.
     pub local_writes: Vec<String>,
@@ -61,14 +62,18 @@ impl Outline {
                     has_source = true;
                     continue;
                 }
+                Statement::Command(Command::Dfs(arguments))
+                    if Request::parse(arguments).map_err(within)?.changes_local_files() =>
+                {
+                    let message = "On a cluster, dfs cannot change the caller's files. Use skep fs after the script";
+                    return Err(within(Error::semantic(message)));
+                }
                 _ => {}
             }
             let paths =
                 local_paths(&statement).into_iter().map(|path| absolute(&working_directory, path));
             match statement {
-                Statement::Load(_) | Statement::Command(Command::AddResources { .. }) => {
-                    self.local_reads.extend(paths)
-                }
+                Statement::Load(_) | Statement::Command(_) => self.local_reads.extend(paths),
                 _ => self.local_writes.extend(paths),
             }
             // The line break ends a comment on the statement's last line.
@@ -85,6 +90,9 @@ pub(crate) fn local_paths(statement: &Statement) -> Vec<&str> {
         Statement::Load(load) if load.local => vec![&load.path],
         Statement::Command(Command::AddResources { paths, .. }) => {
             paths.iter().filter_map(|path| crate::resources::local_path(path)).collect()
+        }
+        Statement::Command(Command::Dfs(arguments)) => {
+            Request::parse(arguments).map(|request| request.local_paths()).unwrap_or_default()
         }
         Statement::Insert(insert) => {
             let targets = insert.branches.iter().map(|branch| &branch.target);

@@ -23,9 +23,9 @@ impl Execution<'_> {
         for item in spec {
             let (index, column) = partition_column(table, &item.column)?;
             if let Some(value) = &item.value {
-                let text = match names_default_partition(value) {
-                    true => DEFAULT_PARTITION.into(),
-                    false => self.planner().partition_value(value, &column.ty)?,
+                let text = match self.default_partition(value) {
+                    Some(name) => name.into(),
+                    None => self.planner().partition_value(value, &column.ty)?,
                 };
                 if values[index].replace(text).is_some() {
                     let message = format!("Partition column {} is given twice", column.name);
@@ -93,7 +93,7 @@ impl Execution<'_> {
         comparisons: &[PartitionComparison],
     ) -> Result<Vec<Partition>> {
         let narrow = async |partitions, comparison: &PartitionComparison| {
-            let condition = condition(table, comparison)?;
+            let condition = self.condition(table, comparison)?;
             self.queried(table, partitions, Some(&condition), &[]).await
         };
         stream::iter(comparisons).map(Ok).try_fold(partitions, narrow).await
@@ -127,7 +127,8 @@ impl Execution<'_> {
         if let ([source], QueryBody::Select(select)) = (&mut query.with[..], &mut query.body) {
             source.query.body =
                 QueryBody::Values(Values { rows, aliases: vec![None; columns.len() + 1] });
-            select.filter = filter.cloned();
+            select.filter =
+                filter.map(|filter| self.with_default_as_null(table, filter)).transpose()?;
         }
         query.order_by = order_by.to_vec();
 
@@ -138,6 +139,58 @@ impl Execution<'_> {
             Rows::new(planned.columns, batches.err_into(), self.context.zone).into_text().await?;
         let indices = chosen.into_iter().flatten().flatten().filter_map(|index| index.parse().ok());
         Ok(indices.filter_map(|index: usize| partitions.get(index).cloned()).collect())
+    }
+
+    fn condition(&self, table: &Table, comparison: &PartitionComparison) -> Result<Expr> {
+        let PartitionComparison { column, op, value } = comparison;
+        let ty = &partition_column(table, column)?.1.ty;
+        let left = Box::new(node(ExprKind::Name(vec![column.clone()])));
+        if self.default_partition(value).is_some() && !ty.is_string() {
+            let is_null = node(ExprKind::Unary { op: UnaryOp::IsNull, operand: left });
+            return match op {
+                BinaryOp::Equal => Ok(is_null),
+                BinaryOp::NotEqual => {
+                    Ok(node(ExprKind::Unary { op: UnaryOp::Not, operand: is_null.into() }))
+                }
+                _ => {
+                    Err(Error::semantic("Only = and <> apply to the default partition")
+                        .at(value.span))
+                }
+            };
+        }
+        // Hive converts the constant, so `day = 1` does not match the strings '01' and '1.0'.
+        let right = match op {
+            BinaryOp::Like => value.clone(),
+            _ => cast(value.clone(), ty),
+        };
+        Ok(node(ExprKind::Binary { op: *op, left, right: right.into() }))
+    }
+
+    /// In a column that is not a string, the default partition's name stands for NULL.
+    fn with_default_as_null(&self, table: &Table, filter: &Expr) -> Result<Expr> {
+        let each = |terms: &[Expr]| -> Result<Vec<Expr>> {
+            terms.iter().map(|term| self.with_default_as_null(table, term)).collect()
+        };
+        match &filter.kind {
+            ExprKind::And(terms) => Ok(node(ExprKind::And(each(terms)?))),
+            ExprKind::Or(terms) => Ok(node(ExprKind::Or(each(terms)?))),
+            ExprKind::Binary { op, left, right } if self.default_partition(right).is_some() => {
+                let ExprKind::Name(names) = &left.kind else { return Ok(filter.clone()) };
+                let Some(column) = names.last().cloned() else { return Ok(filter.clone()) };
+                self.condition(
+                    table,
+                    &PartitionComparison { column, op: *op, value: Expr::clone(right) },
+                )
+            }
+            _ => Ok(filter.clone()),
+        }
+    }
+
+    /// The literal's text, if it is Hive's or the session's name for the partition of NULL.
+    fn default_partition<'e>(&self, value: &'e Expr) -> Option<&'e str> {
+        let ExprKind::Literal(Literal::String(text)) = &value.kind else { return None };
+        let chosen = self.settings().get("hive.exec.default.partition.name");
+        Some(text.as_str()).filter(|text| *text == DEFAULT_PARTITION || chosen == Some(*text))
     }
 }
 
@@ -154,32 +207,16 @@ pub(crate) fn partition_column<'a>(table: &'a Table, name: &Ident) -> Result<(us
     })
 }
 
-fn condition(table: &Table, comparison: &PartitionComparison) -> Result<Expr> {
-    let PartitionComparison { column, op, value } = comparison;
-    let ty = &partition_column(table, column)?.1.ty;
-    let left = Box::new(node(ExprKind::Name(vec![column.clone()])));
-    if names_default_partition(value) && !ty.is_string() {
-        let is_null = node(ExprKind::Unary { op: UnaryOp::IsNull, operand: left });
-        return match op {
-            BinaryOp::Equal => Ok(is_null),
-            BinaryOp::NotEqual => {
-                Ok(node(ExprKind::Unary { op: UnaryOp::Not, operand: is_null.into() }))
-            }
-            _ => {
-                Err(Error::semantic("Only = and <> apply to the default partition").at(value.span))
-            }
-        };
+/// The FROM and WHERE of a query over the partitions that have the `given` values.
+pub(crate) fn from_partitions(table: &Table, given: &[Option<String>]) -> String {
+    let mut clauses = format!("FROM {} WHERE true", quoting::table(&table.name));
+    for (column, value) in table.partition_columns.iter().zip(given) {
+        if let Some(value) = value {
+            let (name, value) = (quoting::name(&column.name), quoting::string(value));
+            clauses += &format!(" AND {name} <=> CAST({value} AS {})", column.ty);
+        }
     }
-    // Hive converts the constant, so `day = 1` does not match the strings '01' and '1.0'.
-    let right = match op {
-        BinaryOp::Like => value.clone(),
-        _ => cast(value.clone(), ty),
-    };
-    Ok(node(ExprKind::Binary { op: *op, left, right: right.into() }))
-}
-
-fn names_default_partition(value: &Expr) -> bool {
-    matches!(&value.kind, ExprKind::Literal(Literal::String(text)) if text == DEFAULT_PARTITION)
+    clauses
 }
 
 fn typed(text: &str, ty: &HiveType) -> Expr {

@@ -55,21 +55,26 @@ impl Execution<'_> {
                 Error::unsupported("EXPLAIN ANALYZE of anything but a query").at(option.span)
             );
         }
-        let plan = match &explain.statement {
-            Statement::Query(query) => Some(self.planner().query(query).await?.plan),
-            Statement::Insert(insert) => self.plan_insert(insert).await?.plan()?,
+        let plans = match &explain.statement {
+            Statement::Query(query) => vec![self.planner().query(query).await?.plan],
+            Statement::Insert(insert) => self.insert_plans(insert).await?,
             Statement::CreateTable(create) => match &create.query {
-                Some(query) => Some(self.planner().query(query).await?.plan),
-                None => None,
+                Some(query) => vec![self.planner().query(query).await?.plan],
+                None => Vec::new(),
             },
-            _ => None,
+            _ => Vec::new(),
         };
-        let text = match plan.filter(|_| !self.is_rehearsal()) {
-            Some(plan) if analyze.is_some() => {
-                self.session.engine.analyze(plan, &self.statement_options()?).await?
-            }
-            Some(plan) => self.session.engine.explain(plan, &self.statement_options()?).await?,
-            None => "This statement has no map or reduce stages.".into(),
+        let mut parts = Vec::new();
+        for plan in plans.into_iter().filter(|_| !self.is_rehearsal()) {
+            let (engine, options) = (&self.session.engine, self.statement_options()?);
+            parts.push(match analyze {
+                Some(_) => engine.analyze(plan, &options).await?,
+                None => engine.explain(plan, &options).await?,
+            });
+        }
+        let text = match parts.is_empty() {
+            true => "This statement has no map or reduce stages.".into(),
+            false => parts.join("\nThen, over the shared rows:\n"),
         };
         Ok(Reply::Rows(self.table_of(&["Explain"], text.lines().map(|line| vec![line.into()]))?))
     }

@@ -13,7 +13,9 @@ mod load;
 mod node;
 mod options;
 mod route;
+mod small_outputs;
 mod spec;
+mod spool;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -24,4 +26,6 @@ pub use exec::WriteExec;
 pub use load::{Load, load_data, truncate};
 pub use node::extension_planners;
 pub use options::WriteOptions;
+pub use small_outputs::merge_small_outputs;
+pub use spool::{Spool, shared};
 pub use statement::{Insert, Write, Written};

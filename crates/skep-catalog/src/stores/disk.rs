@@ -82,6 +82,15 @@ pub(crate) async fn sync<'a>(locations: impl IntoIterator<Item = &'a Location>) 
     concurrently(local.into_iter().map(move |location| blocking(location, flush))).await.map(drop)
 }
 
+/// Removes a folder with all that is in it. A symbolic link is removed, not followed.
+pub(crate) async fn remove_tree(folder: &Location) -> Result<()> {
+    blocking(folder, |path| match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    })
+    .await
+}
+
 /// Removes the empty folders in `folder`, then itself and its parents as far as `top` if that
 /// leaves them empty.
 pub(crate) async fn remove_empty_folders(folder: &Location, top: &Location) {

@@ -37,7 +37,9 @@ impl Stores {
 
     async fn matches(&self, root: &Location, path: &str) -> Result<Vec<Found>> {
         let wild = path.find(['*', '?', '[']);
-        let Some(wild) = wild else { return self.find(&root.join(path)?).await };
+        let Some(wild) = wild else {
+            return Ok(Vec::from_iter(self.find(&root.join(path)?).await?));
+        };
         let (fixed, rest) = path.split_at(path[..wild].rfind('/').map_or(0, |slash| slash + 1));
         let mut found = vec![Found::Folder(root.join(fixed)?)];
         for name in rest.split('/') {
@@ -55,15 +57,16 @@ impl Stores {
         Ok(found)
     }
 
-    async fn find(&self, location: &Location) -> Result<Vec<Found>> {
+    /// What is at exactly this place.
+    pub async fn find(&self, location: &Location) -> Result<Option<Found>> {
         if let Some(file) = self.head(location).await? {
-            return Ok(vec![Found::File(file)]);
+            return Ok(Some(Found::File(file)));
         }
         let exists = match location.local_path() {
             Some(path) => path.is_dir(),
             None => self.list_folder(location).await? != (Vec::new(), Vec::new()),
         };
-        Ok(exists.then(|| Found::Folder(location.clone())).into_iter().collect())
+        Ok(exists.then(|| Found::Folder(location.clone())))
     }
 }
 

@@ -29,7 +29,9 @@ async fn undrop(
     rename: Option<&str>,
 ) -> Result<Committed> {
     let partition = values(partition);
-    let item = catalog.snapshot().find_in_trash(kind, &name("t"), &partition).await?;
+    let snapshot = catalog.snapshot();
+    let existing = snapshot.table(&name("t")).await?.filter(|_| kind != TrashKind::Table);
+    let item = snapshot.find_in_trash(&name("t"), existing.as_deref(), &partition).await?;
     let id = item.ok_or(Error::NoTable(name("t")))?.id;
     commit(catalog, Change::Undrop { id, partition, rename: rename.map(name) }).await
 }

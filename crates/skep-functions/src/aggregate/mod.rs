@@ -9,6 +9,7 @@ mod bins;
 mod bytes;
 mod collect;
 mod distinct;
+mod estimate;
 mod fold;
 mod histogram;
 mod hypothetical;
@@ -27,6 +28,7 @@ use crate::Function as F;
 pub(crate) const FUNCTIONS: &[F] = &[
     F::aggregate("count", "count(* | x | DISTINCT x, ...)", "The number of rows, of values other than NULL, or of different ones.", basic::count),
     F::aggregate("approx_distinct", "approx_distinct(x)", "The number of different values, which skep counts exactly.", basic::count_different),
+    F::aggregate("$estimate_distinct", "$estimate_distinct(x)", "About how many different values there are.", estimate::bind).unlisted(),
     F::aggregate("sum", "sum(x)", "The sum; NULL if a DECIMAL overflows.", sum::sum),
     F::aggregate("$sum0", "$SUM0(x)", "The sum, or 0 if there are no values.", sum::sum_or_zero).unlisted(),
     F::aggregate("avg", "avg(x)", "The mean.", sum::avg),

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use skep_api::{Reason, TableSpec};
-use skep_catalog::{Catalog, Change, DEFAULT_DATABASE, Table, TableName, TrashKind};
+use skep_catalog::{Catalog, Change, DEFAULT_DATABASE, Table, TableName};
 use skep_session::{ErrorKind, Rehearsal, Session, quoting};
 
 pub(crate) use controller::control;
@@ -54,9 +54,7 @@ pub async fn apply(session: &mut Session, resource: &skep_api::Table) -> Result<
         Some(actual) => alter(session, actual, &create, spec, &mut pass).await?,
         None => {
             // A new table in its place would stand in the way of UNDROP.
-            if was_applied(resource)
-                && snapshot.find_in_trash(TrashKind::Table, &name, &[]).await?.is_some()
-            {
+            if was_applied(resource) && snapshot.find_in_trash(&name, None, &[]).await?.is_some() {
                 pass.drift.push(format!(
                     "{name} has been dropped; UNDROP TABLE brings it back, and an edit of the \
                      spec creates it afresh"

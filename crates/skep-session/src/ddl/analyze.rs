@@ -11,6 +11,7 @@ use skep_types::HiveType;
 
 use super::columns::position;
 use crate::execution::Execution;
+use crate::partitions::from_partitions;
 use crate::{Error, Result, quoting};
 
 /// A partition's values and its statistics. An unpartitioned table is one partition with no values.
@@ -133,14 +134,7 @@ fn statistics_query(table: &Table, given: &[Option<String>], columns: &[&Field])
     let aggregates =
         columns.iter().flat_map(|column| measures(column)).map(|(_, aggregate)| aggregate);
     let items: Vec<_> = keys.iter().cloned().chain(["count(*)".into()]).chain(aggregates).collect();
-    let mut query =
-        format!("SELECT {} FROM {} WHERE true", items.join(", "), quoting::table(&table.name));
-    for (column, value) in table.partition_columns.iter().zip(given) {
-        if let Some(value) = value {
-            let (name, value) = (quoting::name(&column.name), quoting::string(value));
-            query += &format!(" AND {name} <=> CAST({value} AS {})", column.ty);
-        }
-    }
+    let mut query = format!("SELECT {} {}", items.join(", "), from_partitions(table, given));
     if !keys.is_empty() {
         query += &format!(" GROUP BY {}", keys.join(", "));
     }
@@ -156,7 +150,7 @@ fn measures(column: &Field) -> Vec<(&'static str, String)> {
         measures.push(("numFalses", format!("count(if({c}, NULL, {c}))")));
         return measures;
     }
-    measures.push(("numDVs", format!("count(DISTINCT {c})")));
+    measures.push(("numDVs", format!("`$estimate_distinct`({c})")));
     if column.ty.is_string() || column.ty == HiveType::Binary {
         measures.push(("avgColLen", format!("avg(length({c}))")));
         measures.push(("maxColLen", format!("max(length({c}))")));

@@ -1,6 +1,7 @@
 //! CREATE TABLE, with columns that are listed, taken from another table, or taken from a query.
 
 use skep_catalog::{Change, Field, Owner, Storage, Table, TableKind};
+use skep_formats::SourceFile;
 use skep_hiveql::ast::{self, CreateTable, Like};
 use skep_planner::QueryPlan;
 
@@ -110,8 +111,11 @@ impl Execution<'_> {
         like: &Like,
         clause: &ast::StorageClause,
     ) -> Result<()> {
-        let Like::Table(name) = like else {
-            return Err(Error::unsupported("CREATE TABLE LIKE FILE"));
+        let name = match like {
+            Like::Table(name) => name,
+            Like::File { format, path } => {
+                return self.copy_file_columns(table, format, path, clause).await;
+            }
         };
         let source = self.table(name).await?;
         let own = std::mem::replace(&mut table.storage, source.storage.clone());
@@ -125,6 +129,33 @@ impl Execution<'_> {
         table
             .properties
             .retain(|key, _| FORMAT_PROPERTIES.iter().any(|prefix| key.starts_with(prefix)));
+        Ok(())
+    }
+
+    /// The table takes the file's format too, unless `clause` names another.
+    async fn copy_file_columns(
+        &self,
+        table: &mut Table,
+        format: &ast::Ident,
+        path: &str,
+        clause: &ast::StorageClause,
+    ) -> Result<()> {
+        let named = ast::FileFormat::Named(format.clone());
+        let storage =
+            self.storage(&ast::StorageClause { file_format: Some(named), row_format: None }, "")?;
+        let (location, stores) = (self.locate(path)?, self.session.catalog.stores());
+        let Some(file) = stores.head(&location).await? else {
+            return Err(Error::semantic(format!(
+                "LIKE FILE names {location}, which is not a file"
+            )));
+        };
+        let (store, path) = stores.resolve(&location)?;
+        let file = SourceFile { store, path, size: file.size, name: location.to_string().into() };
+        let columns = skep_tables::format_of(table, &storage)?.file_columns(&file).await?;
+        if *clause == ast::StorageClause::default() {
+            table.storage = storage;
+        }
+        table.storage.columns = columns.into_iter().map(Field::from).collect();
         Ok(())
     }
 

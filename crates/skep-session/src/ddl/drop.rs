@@ -1,6 +1,6 @@
 //! DROP TABLE, and UNDROP, which takes a drop or an overwrite back.
 
-use skep_catalog::{Change, Table, TableKind, TrashKind};
+use skep_catalog::{Change, Table, TableKind};
 use skep_hiveql::ast::{self, DropTable, PartitionSpec};
 
 use crate::execution::Execution;
@@ -31,17 +31,23 @@ impl Execution<'_> {
             }
         }
         let qualified = self.qualify(name);
-        let kinds = match self.find_table(name).await? {
-            None => &[TrashKind::Table][..],
-            Some(_) => &[TrashKind::Partitions, TrashKind::Data],
-        };
-        let mut items = Vec::new();
-        for kind in kinds {
-            items.extend(self.snapshot.find_in_trash(*kind, &qualified, &partition).await?);
+        let existing = self.find_table(name).await?;
+        // A rehearsal has written nothing, and so overwritten nothing.
+        if existing.is_some() && self.is_rehearsal() {
+            return Ok(());
         }
-        let Some(item) = items.into_iter().max_by_key(|item| item.removed) else {
-            let message =
-                format!("The trash holds nothing like this of {qualified}. SHOW TRASH lists it");
+        let found =
+            self.snapshot.find_in_trash(&qualified, existing.as_deref(), &partition).await?;
+        let Some(item) = found else {
+            let dropped = self.snapshot.find_in_trash(&qualified, None, &[]).await?;
+            let message = match dropped {
+                Some(_) if partition.is_empty() => format!(
+                    "A new table has the name {qualified}. Rename it, and then UNDROP the old one"
+                ),
+                _ => {
+                    format!("The trash holds nothing like this of {qualified}. SHOW TRASH lists it")
+                }
+            };
             return Err(Error::semantic(message).at(name.span));
         };
         self.commit(vec![Change::Undrop { id: item.id, partition, rename: None }]).await

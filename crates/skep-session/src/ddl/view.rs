@@ -5,7 +5,6 @@ use std::sync::Arc;
 use skep_catalog::{Change, Field, Storage, Table, TableKind, View};
 use skep_hiveql::ast::{CreateMaterializedView, CreateView, Ident, Query, WithText};
 use skep_planner::{Planner, QueryPlan};
-use skep_tables::write::Insert;
 
 use super::columns::partition_by;
 use crate::execution::Execution;
@@ -75,15 +74,13 @@ impl Execution<'_> {
     /// Queries are never rewritten to read the view, and DISTRIBUTED ON and SORTED ON only say how
     /// Hive would lay out its rows; neither changes a result.
     pub(crate) async fn materialize(&self, create: &CreateMaterializedView) -> Result<()> {
-        if let Some(name) = create.partitioned_on.first() {
-            return Err(Error::unsupported("partitioned materialized views").at(name.span));
-        }
         if !self.is_free(&create.name, false, create.if_not_exists).await? {
             return Ok(());
         }
         let storage = self.storage(&create.storage, "orc")?;
         let mut table = self.new_table(&create.name, TableKind::MaterializedView, storage);
         let rows = self.define(&mut table, &create.query).await?;
+        partition_by(&mut table, &create.partitioned_on)?;
         table.view.iter_mut().for_each(|view| view.rewrite = create.rewrite);
         table.location =
             create.location.as_ref().map(|location| self.locate(location)).transpose()?;
@@ -105,9 +102,7 @@ impl Execution<'_> {
             rows.map_err(|error| Error::semantic(format!("In {}: {}", table.name, error.message)))?;
         let rows = self.conform(rows, &table)?;
         let mut write = self.begin_write()?;
-        let insert =
-            Insert { table, static_values: Vec::new(), overwrite: true, if_not_exists: false };
-        write.insert(insert, rows).await?;
+        write.replace_all(table, rows).await?;
         self.write(write).await
     }
 }

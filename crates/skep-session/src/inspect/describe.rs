@@ -227,7 +227,9 @@ impl Sheet {
 
     fn fields(&mut self, fields: &[Field]) {
         for Field { name, ty, comment } in fields {
-            self.0.push(padded([name, &ty.to_string(), comment.as_deref().unwrap_or_default()]));
+            let mut lines = comment.as_deref().unwrap_or_default().lines();
+            self.0.push(padded([name, &ty.to_string(), lines.next().unwrap_or_default()]));
+            self.0.extend(lines.map(|line| padded(["", "", line])));
         }
     }
 
@@ -258,7 +260,7 @@ fn with_statistics(mut properties: Properties, statistics: Option<&Statistics>) 
     properties
 }
 
-fn owner(owner: Option<&Owner>) -> (&'static str, &str) {
+pub(super) fn owner(owner: Option<&Owner>) -> (&'static str, &str) {
     match owner {
         Some(Owner::User(name)) => ("USER", name),
         Some(Owner::Role(name)) => ("ROLE", name),

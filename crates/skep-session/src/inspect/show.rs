@@ -1,5 +1,6 @@
 //! SHOW.
 
+use itertools::Itertools;
 use regex::RegexBuilder;
 use skep_catalog::{Partition, TableKind, TrashItem, TrashKind};
 use skep_hiveql::ast::{self, Ident, Show};
@@ -40,7 +41,15 @@ impl Execution<'_> {
                 let partitions =
                     self.queried(&table, partitions, filter.as_ref(), order_by).await?;
                 let limit = limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
-                self.list("partition", partitions.iter().take(limit).map(name))
+                let decodes = self.settings().flag("hive.decode.partition.name");
+                let shown = |partition: &Partition| match decodes {
+                    true => {
+                        let levels = table.partition_columns.iter().zip(&partition.values);
+                        levels.map(|(column, value)| format!("{}={value}", column.name)).join("/")
+                    }
+                    false => name(partition),
+                };
+                self.list("partition", partitions.iter().take(limit).map(shown))
             }
             Show::Properties { table, key } => {
                 let table = self.table(table).await?;
@@ -69,8 +78,8 @@ impl Execution<'_> {
                 self.list("default", [defaults.get(name).ok_or_else(unknown)?.to_owned()])
             }
             Show::Trash => self.show_trash().await,
-            Show::TableExtended { .. } => {
-                Err(Error::unsupported("SHOW TABLE EXTENDED. Use DESCRIBE FORMATTED"))
+            Show::TableExtended { database, pattern, partition } => {
+                self.show_table_status(database.as_ref(), pattern, partition).await
             }
             Show::Compactions { .. } | Show::Transactions => {
                 Err(Error::unsupported("transactional tables"))
@@ -140,7 +149,7 @@ fn sorted(names: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 /// Takes Hive 4's wildcards, `%` and `_`, and those of earlier versions, `*` and `|`.
-fn matcher(pattern: &Option<String>) -> Result<impl Fn(&String) -> bool + use<>> {
+pub(super) fn matcher(pattern: &Option<String>) -> Result<impl Fn(&String) -> bool + use<>> {
     let mut expression = String::new();
     let mut characters = pattern.as_deref().unwrap_or("*").trim().chars();
     while let Some(c) = characters.next() {

@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::LogicalPlanBuilder;
 use itertools::Itertools;
 use skep_catalog::{DataFile, Partition, Table, WriteMode};
 
 use super::spec::Spec;
 use super::statement::{Destination, Write};
 use super::{Error, Result};
-use crate::{OpenTable, ScanOptions};
 
 impl Write {
     /// Rewrites the small files of these partitions, or of an unpartitioned table, as fewer. Each
@@ -53,15 +50,7 @@ impl Write {
                 format!("cannot concatenate {}: its files have lines that {key} skips", table.name);
             return Err(Error::refused(None, message));
         }
-        let (snapshot, stores) =
-            (self.snapshot.limited_to(&files), self.snapshot.catalog().stores());
-        let options = ScanOptions {
-            settings: self.options.settings.clone(),
-            ..ScanOptions::new(self.options.zone)
-        };
-        let provider = OpenTable::new(alone.clone(), snapshot, stores.clone()).provider(options)?;
-        let rows =
-            LogicalPlanBuilder::scan("merged", provider_as_source(provider), None)?.build()?;
+        let rows = self.scan(alone.clone(), &files)?;
         let spec = Spec { one_task: true, ..self.spec(&alone, 0)? };
         let mode = WriteMode::Replace(files);
         self.add(

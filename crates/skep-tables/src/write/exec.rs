@@ -24,9 +24,11 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, Distribution, ExecutionPlan, ExecutionPlanProperties,
     InputDistributionRequirements, Partitioning, PhysicalExpr, PlanProperties,
 };
-use futures::{TryStreamExt, stream};
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::file::Files;
+use super::small_outputs::write_all;
 use super::spec::{Report, Route, Spec};
 
 pub(super) fn only<T>(mut inputs: Vec<T>) -> Result<T> {
@@ -49,11 +51,28 @@ pub struct WriteExec {
     pub(super) spec: Arc<Spec>,
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
+    /// Has one partition, which runs all of its input's.
+    merges: bool,
 }
 
 impl WriteExec {
     pub(super) fn new(spec: Arc<Spec>, input: Arc<dyn ExecutionPlan>) -> Self {
-        Self { spec, properties: properties(Report::schema(), &input), input }
+        Self { spec, properties: properties(Report::schema(), &input), input, merges: false }
+    }
+
+    /// The same writer with its small outputs merged, unless each file must be sorted or routed.
+    pub(super) fn merging(&self) -> Option<Self> {
+        let Self { spec, input, .. } = self;
+        let is_spread = input.output_partitioning().partition_count() > 1;
+        let suits = spec.may_merge && !spec.is_routed() && input.output_ordering().is_none();
+        let one = PlanProperties::clone(&self.properties)
+            .with_partitioning(Partitioning::UnknownPartitioning(1));
+        (is_spread && suits).then(|| Self {
+            spec: spec.clone(),
+            input: input.clone(),
+            properties: Arc::new(one),
+            merges: true,
+        })
     }
 
     fn column(&self, index: usize) -> Option<Arc<dyn PhysicalExpr>> {
@@ -78,9 +97,9 @@ impl WriteExec {
     }
 }
 
-async fn write(
+pub(super) async fn write(
     spec: Arc<Spec>,
-    mut input: SendableRecordBatchStream,
+    mut input: BoxStream<'static, Result<RecordBatch>>,
     mut files: Files,
 ) -> Result<RecordBatch> {
     let data_columns: Vec<_> = (0..spec.columns.len()).collect();
@@ -164,8 +183,13 @@ impl ExecutionPlan for WriteExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let files = Files::new(self.spec.clone(), partition, &context)?;
-        let reports = write(self.spec.clone(), self.input.execute(partition, context)?, files);
+        let spec = self.spec.clone();
+        let reports = if self.merges {
+            write_all(spec, self.input.clone(), context).boxed()
+        } else {
+            let files = Files::new(spec.clone(), partition, &context)?;
+            write(spec, self.input.execute(partition, context)?.boxed(), files).boxed()
+        };
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream::once(reports))))
     }
 }

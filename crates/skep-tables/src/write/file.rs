@@ -9,7 +9,7 @@ use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryLimit;
 use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, PutPayloadMut};
 use skep_catalog::{Location, Stores};
-use skep_formats::FileWriter;
+use skep_formats::{FileWriter, Format};
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
@@ -115,9 +115,10 @@ impl Files {
         }
         self.uploads.wait(0).await?;
         let sum = |of: fn(&Report) -> u64| self.reports.iter().map(of).sum::<u64>() as i64;
-        self.counters.add("Output", "files", sum(|_| 1));
-        self.counters.add("Output", "rows", sum(|report| report.rows));
-        self.counters.add("Output", "bytes", sum(|report| report.size));
+        let group = if self.spec.format == Format::Spool { "Shared rows" } else { "Output" };
+        self.counters.add(group, "files", sum(|_| 1));
+        self.counters.add(group, "rows", sum(|report| report.rows));
+        self.counters.add(group, "bytes", sum(|report| report.size));
         Ok(self.reports)
     }
 }

@@ -1,15 +1,16 @@
-//! LOAD DATA and TRUNCATE, which move whole files and need no plan.
+//! LOAD DATA and TRUNCATE, which move whole files wherever they can.
 
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use skep_catalog::{
-    Change, DataFile, DirectoryWrite, Found, Location, NewFile, Snapshot, Staging, Stores, Table,
-    WriteMode,
+    Change, DataFile, DirectoryWrite, Found, Location, NewFile, Snapshot, Staging, Storage, Stores,
+    Table, TableKind, TableName, WriteMode,
 };
-use skep_formats::SourceFile;
+use skep_formats::{Classes, Format, Properties, ReadRequest, SourceFile};
+use skep_types::{Column, Zone};
 
-use super::{Error, Result, Written};
+use super::{Error, Insert, Result, Write, Written};
 use crate::format_of;
 
 const CONCURRENT_FILES: usize = 16;
@@ -18,17 +19,19 @@ const INVALID_PATH: u32 = 10027;
 #[derive(Clone, Debug)]
 pub struct Load {
     pub table: Arc<Table>,
-    /// A value for every partition column.
+    /// Values of the leading partition columns. [`load_data`] needs one for each.
     pub partition: Vec<String>,
     /// A file, a folder or a pattern.
     pub source: Location,
     /// LOCAL copies the files. Otherwise they are moved.
     pub keep_source: bool,
     pub overwrite: bool,
+    /// Refuses a file that does not start or end as the table's format demands.
+    pub check_format: bool,
 }
 
 pub async fn load_data(snapshot: &Snapshot, load: Load) -> Result<Written> {
-    let Load { table, partition, source, keep_source, overwrite } = load;
+    let Load { table, partition, source, keep_source, overwrite, check_format } = load;
     table.directory()?;
     if partition.len() != table.partition_columns.len() {
         let message =
@@ -44,7 +47,7 @@ pub async fn load_data(snapshot: &Snapshot, load: Load) -> Result<Written> {
     let files = found
         .into_iter()
         .enumerate()
-        .map(|(number, file)| take(stores, &table, file, copy(number)));
+        .map(|(number, file)| take(stores, check_format.then_some(&*table), file, copy(number)));
     let files: Vec<_> = files.collect();
     let files: Vec<_> = match stream::iter(files).buffered(CONCURRENT_FILES).try_collect().await {
         Ok(files) => files,
@@ -57,6 +60,38 @@ pub async fn load_data(snapshot: &Snapshot, load: Load) -> Result<Written> {
     let mode = if overwrite { WriteMode::Overwrite } else { WriteMode::Append };
     let directories = vec![DirectoryWrite { partition, mode, files, bucketed: false }];
     Ok(written.committed(staging.commit(vec![Change::Write { table, directories }]).await?))
+}
+
+impl Write {
+    /// Inserts the rows of files that cannot simply be moved: those in another format than the
+    /// table's, or whose last columns are the partition values that `load` lacks. Gives the files.
+    pub async fn load(&mut self, load: Load, mut storage: Storage) -> Result<Vec<DataFile>> {
+        let Load { table, partition, source, keep_source, overwrite, .. } = load;
+        let stores = self.snapshot.catalog().stores();
+        let files = find(stores, &source).await?;
+        if !keep_source
+            && files.iter().any(|file| self.snapshot.catalog().is_reserved(&file.location))
+        {
+            return Err(Error::refused(
+                INVALID_PATH,
+                format!("{source} is among skep's own files"),
+            ));
+        }
+        let mut folders = std::iter::successors(Some(source), Location::parent);
+        let holds = |folder: &Location| {
+            files.iter().all(|file| folder.contains(&file.location) && *folder != file.location)
+        };
+        storage.columns.extend(table.partition_columns.iter().skip(partition.len()).cloned());
+        storage.buckets = None;
+        let mut loaded = Table::new(TableName::new("load", "data"), TableKind::Managed, storage);
+        loaded.location = folders.find(holds);
+        loaded.properties = table.properties.clone();
+        loaded.properties.retain(|key, _| !key.starts_with("transactional"));
+        let rows = self.scan(Arc::new(loaded), &files)?;
+        let insert = Insert { table, static_values: partition, overwrite, if_not_exists: false };
+        self.insert(insert, rows).await?;
+        Ok(files)
+    }
 }
 
 /// The files that `source` names or holds, without hidden ones.
@@ -85,17 +120,40 @@ async fn find(stores: &Stores, source: &Location) -> Result<Vec<DataFile>> {
     Ok(files)
 }
 
-/// Checks that the table can read the file, and copies it if `copy` says where to.
-async fn take(
-    stores: &Stores,
-    table: &Table,
-    file: DataFile,
-    copy: Option<Location>,
-) -> Result<NewFile> {
+async fn check(stores: &Stores, table: &Table, file: &DataFile) -> Result<()> {
     let (store, path) = stores.resolve(&file.location)?;
     let source =
         SourceFile { store, path, size: file.size, name: file.location.to_string().into() };
-    format_of(table, &table.storage)?.footer(&source).await?;
+    let format = match format_of(table, &table.storage)? {
+        // Whether a line suits the SerDe is for the reader to say.
+        Format::Text(_) => Format::new(Classes::TEXT, &Properties::new())?,
+        format => format,
+    };
+    if format.has_footer() || file.size == 0 {
+        return Ok(format.footer(&source).await.map(drop)?);
+    }
+    let columns: Arc<[Column]> = table.storage.data_columns().into();
+    let request = ReadRequest {
+        stored_columns: columns.clone(),
+        columns,
+        projection: Vec::new(),
+        offsets: false,
+        batch_size: 1,
+        zone: Zone::UTC,
+    };
+    Ok(format.read(source, 0..1, request.into()).try_next().await.map(drop)?)
+}
+
+/// Checks that the `reader` can read the file, and copies it if `copy` says where to.
+async fn take(
+    stores: &Stores,
+    reader: Option<&Table>,
+    file: DataFile,
+    copy: Option<Location>,
+) -> Result<NewFile> {
+    if let Some(table) = reader {
+        check(stores, table, &file).await?;
+    }
     let name = file.location.name().to_owned();
     let Some(copy) = copy else {
         return Ok(NewFile { source: file.location, name, size: file.size, rows: None });

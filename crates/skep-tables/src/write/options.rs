@@ -1,3 +1,4 @@
+use skep_catalog::DEFAULT_PARTITION;
 use skep_formats::Properties;
 use skep_types::Zone;
 
@@ -10,6 +11,10 @@ pub struct WriteOptions {
     pub(super) max_dynamic_partitions_per_task: usize,
     pub(super) max_created_files: usize,
     pub(super) target_file_bytes: u64,
+    /// What the dynamic partition of NULL is called.
+    pub(super) default_partition: String,
+    /// False if the script chose the number of reducers, and so of files.
+    pub(super) may_merge: bool,
     pub(super) zone: Zone,
     pub(super) settings: Properties,
 }
@@ -31,6 +36,13 @@ impl WriteOptions {
             )?,
             max_created_files: number("hive.exec.max.created.files", 100_000)?,
             target_file_bytes: number("hive.merge.size.per.task", 256_000_000)? as u64,
+            default_partition: match settings.get("hive.exec.default.partition.name") {
+                Some(name) if !name.is_empty() => name.clone(),
+                _ => DEFAULT_PARTITION.into(),
+            },
+            may_merge: settings
+                .get("mapreduce.job.reduces")
+                .is_none_or(|count| count.starts_with('-')),
             zone,
             settings,
         })

@@ -86,9 +86,15 @@ fn labels(spec: &Spec, batch: &RecordBatch) -> Result<ArrayRef> {
     let mut label = Vec::new();
     for row in 0..batch.num_rows() {
         label.clear();
-        for text in &texts {
+        for (text, column) in texts.iter().zip(&spec.dynamic) {
             let value =
                 Some(text.value(row)).filter(|value| text.is_valid(row) && !value.is_empty());
+            // A cast gives capitals, and a directory's name has none.
+            let value = match (value, &column.ty) {
+                (Some("TRUE"), HiveType::Boolean) => Some("true"),
+                (Some("FALSE"), HiveType::Boolean) => Some("false"),
+                _ => value,
+            };
             label.extend_from_slice(value.unwrap_or(DEFAULT_PARTITION).as_bytes());
             label.push(SEPARATOR);
         }

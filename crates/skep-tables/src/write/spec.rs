@@ -27,6 +27,8 @@ pub(super) struct Spec {
     pub buckets: Option<Bucketing>,
     /// Makes as few files as can be, at the price of speed.
     pub one_task: bool,
+    /// Whether tasks with few rows may share a file.
+    pub may_merge: bool,
     /// A bucket's file is never cut.
     pub target_file_bytes: u64,
     pub max_partitions_per_task: usize,

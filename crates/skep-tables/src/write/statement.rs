@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion::logical_expr::{LogicalPlan, Union};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Union};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use skep_catalog::{
-    Change, Committed, DirectoryWrite, Field, Location, NewFile, Snapshot, Staging, Storage, Table,
-    TableKind, TableName, WriteMode,
+    Change, Committed, DEFAULT_PARTITION, DataFile, DirectoryWrite, Field, Location, NewFile,
+    Snapshot, Staging, Storage, Table, TableKind, TableName, WriteMode,
 };
 use skep_formats::Compression;
 use skep_types::hash;
@@ -16,7 +17,7 @@ use skep_types::hash;
 use super::node::WriteNode;
 use super::spec::{Bucketing, Report, Spec};
 use super::{Error, Result, WriteOptions};
-use crate::format_with;
+use crate::{OpenTable, ScanOptions, format_with};
 
 #[derive(Clone, Debug)]
 pub struct Insert {
@@ -61,10 +62,10 @@ pub(super) enum Destination {
 }
 
 #[derive(Debug)]
-struct Target {
+pub(super) struct Target {
     destination: Destination,
     spec: Spec,
-    rows: LogicalPlan,
+    pub rows: LogicalPlan,
 }
 
 /// The writes of one statement, which commit together. Rows are matched to columns by position.
@@ -73,7 +74,7 @@ pub struct Write {
     pub(super) snapshot: Snapshot,
     staging: Staging,
     pub(super) options: WriteOptions,
-    targets: Vec<Target>,
+    pub(super) targets: Vec<Target>,
     /// Committed along with the rows.
     changes: Vec<Change>,
 }
@@ -115,6 +116,22 @@ impl Write {
         let mode = if table.location.is_some() { WriteMode::Create } else { WriteMode::Overwrite };
         self.changes.push(Change::CreateTable(table.clone()));
         self.add_table(Arc::new(table), Vec::new(), mode, rows)
+    }
+
+    /// Makes these the only rows of a table. A partition that gets none is dropped.
+    pub async fn replace_all(&mut self, table: Arc<Table>, rows: LogicalPlan) -> Result<()> {
+        if table.is_partitioned() {
+            let partitions = self.snapshot.partitions(&table).await?;
+            let partitions = partitions.into_iter().map(|partition| partition.values).collect();
+            self.changes.push(Change::DropPartitions {
+                table: table.clone(),
+                partitions,
+                purge: false,
+            });
+        }
+        let insert =
+            Insert { table, static_values: Vec::new(), overwrite: true, if_not_exists: false };
+        self.insert(insert, rows).await
     }
 
     /// Replaces everything in a directory.
@@ -163,6 +180,18 @@ impl Write {
         Ok(())
     }
 
+    /// The rows of these files, read as those of an unpartitioned table.
+    pub(super) fn scan(&self, table: Arc<Table>, files: &[DataFile]) -> Result<LogicalPlan> {
+        let stores = self.snapshot.catalog().stores().clone();
+        let options = ScanOptions {
+            settings: self.options.settings.clone(),
+            ..ScanOptions::new(self.options.zone)
+        };
+        let provider =
+            OpenTable::new(table, self.snapshot.limited_to(files), stores).provider(options)?;
+        Ok(LogicalPlanBuilder::scan("files", provider_as_source(provider), None)?.build()?)
+    }
+
     pub(super) fn spec(&self, table: &Table, static_columns: usize) -> Result<Spec> {
         let WriteOptions { zone, settings, .. } = &self.options;
         let format = format_with(table, &table.storage, settings)?;
@@ -186,6 +215,7 @@ impl Write {
                 .collect(),
             buckets: bucketing(table)?,
             one_task: false,
+            may_merge: self.options.may_merge,
             target_file_bytes: self.options.target_file_bytes,
             max_partitions_per_task: self.options.max_dynamic_partitions_per_task,
         })
@@ -283,7 +313,10 @@ impl Write {
             groups.insert(Vec::new(), Vec::new());
         }
         let extension = spec.format.extension(&spec.options);
-        for Report { route, name, size, rows, .. } in reports {
+        for Report { mut route, name, size, rows, .. } in reports {
+            for value in route.values.iter_mut().filter(|value| *value == DEFAULT_PARTITION) {
+                value.clone_from(&self.options.default_partition);
+            }
             let files = groups.entry(route.values).or_default();
             let number = route.bucket.map_or(files.len(), |bucket| bucket as usize);
             let source = spec.staging.child(&name);
