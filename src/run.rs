@@ -1,5 +1,6 @@
 //! `skep run -f`: carries out manifests on this machine, in the order given.
 
+mod compaction_policy;
 mod hive_query;
 mod mr_job;
 mod table;
@@ -56,6 +57,7 @@ pub async fn run(arguments: RunArgs) -> Result<ExitCode, Failure> {
     for manifest in &manifests {
         let status = match manifest {
             Manifest::ConfigMap(_) => continue,
+            Manifest::CompactionPolicy(policy) => compaction_policy::run(&machine, policy).await?,
             Manifest::HiveQuery(query) => hive_query::run(&machine, query).await?,
             Manifest::Table(table) => table::apply(&machine, table).await?,
             Manifest::MRJob(job) => {

@@ -21,6 +21,7 @@ pub async fn run(machine: &Machine, query: &HiveQuery) -> std::result::Result<Ex
     };
     let settings = spec.settings.clone().into_iter().collect();
     let mut options = machine.place.options(settings, machine.silent)?;
+    options.settings.insert(0, (skep_session::RUN_NAME_SETTING.into(), name.into()));
     options.variables.extend(spec.variables.clone());
     options.database = spec.database.clone();
     let output = spec.output.as_ref().map(|output| ReportObject::new(output, &options));

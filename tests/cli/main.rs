@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod acid;
 mod bad_input;
 mod check;
 mod command_line;

@@ -8,6 +8,7 @@ mod access;
 mod bad_input;
 mod chart;
 mod client;
+mod compaction;
 mod examples;
 mod failures;
 mod mapreduce;

@@ -24,6 +24,10 @@ rules:
   - {apiGroups: [skep.dev], resources: [hivequeries/status, mrjobs/status], verbs: [patch]}
   - {apiGroups: [skep.dev], resources: [tables], verbs: [list, watch, patch]}
   - {apiGroups: [skep.dev], resources: [tables/status], verbs: [patch]}
+  # Each compaction is a HiveQuery that its policy owns.
+  - {apiGroups: [skep.dev], resources: [hivequeries], verbs: [create, patch]}
+  - {apiGroups: [skep.dev], resources: [compactionpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [skep.dev], resources: [compactionpolicies/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
@@ -66,7 +70,7 @@ kind: Role
 {{ include "skep.rbacMetadata" (list . (print $name "-reader")) }}
 rules:
   - {apiGroups: [skep.dev], resources: [hivequeries, mrjobs], verbs: [get, list, watch]}
-  - {apiGroups: [skep.dev], resources: [tables], verbs: [get, list, watch]}
+  - {apiGroups: [skep.dev], resources: [tables, compactionpolicies], verbs: [get, list, watch]}
 ---
 # For those who may run scripts, and so read and write the whole bucket.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -74,4 +78,4 @@ kind: Role
 {{ include "skep.rbacMetadata" (list . (print $name "-user")) }}
 rules:
   - {apiGroups: [skep.dev], resources: [hivequeries, mrjobs], verbs: [get, list, watch, create, patch, delete]}
-  - {apiGroups: [skep.dev], resources: [tables], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [skep.dev], resources: [tables, compactionpolicies], verbs: [get, list, watch, create, update, patch, delete]}

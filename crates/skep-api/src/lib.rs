@@ -3,6 +3,7 @@
 //! The doc comments on fields are what `kubectl explain` shows, and `crds/` is generated from
 //! these types by `skep crds`.
 
+mod compaction_policy;
 mod hive_query;
 mod manifest;
 mod mr_job;
@@ -15,6 +16,10 @@ mod table;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
+pub use compaction_policy::{
+    CompactionPolicy, CompactionPolicySpec, CompactionPolicyStatus, CompactionStatus, SmallFiles,
+    TableSelector, Window,
+};
 pub use hive_query::{
     Caller, ConfigMapKey, Executors, HiveQuery, HiveQuerySpec, Output, OutputFormat,
 };
@@ -33,7 +38,7 @@ pub use table::{
 };
 
 fn definitions() -> Vec<CustomResourceDefinition> {
-    vec![HiveQuery::crd(), MRJob::crd(), Table::crd()]
+    vec![HiveQuery::crd(), MRJob::crd(), Table::crd(), CompactionPolicy::crd()]
 }
 
 /// The definitions of every resource, as a stream of YAML documents.

@@ -13,6 +13,7 @@ const API_VERSION: &str = "skep.dev/v1alpha1";
 #[derive(Clone, Debug)]
 pub enum Manifest {
     ConfigMap(Box<ConfigMap>),
+    CompactionPolicy(Box<crate::CompactionPolicy>),
     HiveQuery(Box<HiveQuery>),
     Table(Box<Table>),
     MRJob(Box<MRJob>),
@@ -41,6 +42,7 @@ impl Manifest {
     fn parse(value: Value) -> Result<Self, String> {
         match value["kind"].as_str() {
             Some("ConfigMap") => typed(value).map(Self::ConfigMap),
+            Some("CompactionPolicy") => custom(value).map(Self::CompactionPolicy),
             Some("HiveQuery") => custom(value).map(Self::HiveQuery),
             Some("Table") => custom(value).map(Self::Table),
             Some("MRJob") => custom(value).map(Self::MRJob),

@@ -165,6 +165,10 @@ pub enum Reason {
     ImagePullFailed,
     Unschedulable,
     PodNotStarted,
+    Checked,
+    NoTables,
+    Compacted,
+    CompactionFailed,
     Applied,
     Refused,
     Dropped,
@@ -187,6 +191,7 @@ impl Reason {
                 | Self::Altered
                 | Self::PartitionsAdded
                 | Self::PartitionsExpired
+                | Self::Compacted
         )
     }
 }

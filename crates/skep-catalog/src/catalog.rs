@@ -10,7 +10,7 @@ use crate::folder::Folder;
 use crate::ledger::Ledger;
 use crate::log::Log;
 use crate::manifests::Manifests;
-use crate::{Location, Result, Snapshot, Stores};
+use crate::{Author, Location, Result, Snapshot, Stores};
 
 const DEFAULT_RETENTION: TimeDelta = TimeDelta::days(3);
 const MAX_RETENTION: TimeDelta = TimeDelta::days(36_500);
@@ -37,6 +37,7 @@ pub struct Catalog {
     pub(crate) shared: Arc<Ledger>,
     pub(crate) private: Arc<Ledger>,
     pub(crate) retention: TimeDelta,
+    pub(crate) author: Author,
     pub(crate) session_start: DateTime<Utc>,
     pub(crate) gate: Option<Arc<dyn CommitGate>>,
 }
@@ -63,7 +64,8 @@ impl Catalog {
             private: Arc::new(private_ledger(&shared)),
             shared: Arc::new(shared),
             retention: DEFAULT_RETENTION,
-            session_start: Utc::now(),
+            author: Author::default(),
+            session_start: crate::clock::now(),
             gate: None,
         }
     }
@@ -71,7 +73,7 @@ impl Catalog {
     /// The same catalog and caches, with temporary tables of its own.
     pub fn session(&self) -> Self {
         let private = Arc::new(private_ledger(&self.shared));
-        Self { private, session_start: Utc::now(), ..self.clone() }
+        Self { private, session_start: crate::clock::now(), ..self.clone() }
     }
 
     /// A copy whose commits apply only in memory, and whose tables have no files.
@@ -92,6 +94,11 @@ impl Catalog {
 
     pub fn with_gate(self, gate: Arc<dyn CommitGate>) -> Self {
         Self { gate: Some(gate), ..self }
+    }
+
+    /// Whom the histories of transactional tables name for this catalog's commits.
+    pub fn with_author(self, author: Author) -> Self {
+        Self { author, ..self }
     }
 
     pub fn warehouse(&self) -> &Location {
@@ -128,7 +135,7 @@ impl Catalog {
     /// Finishes the writes that crashes left, and collects garbage if that is due. Commits do this
     /// too, so it is needed only where there may be none for a long time.
     pub async fn maintain(&self) -> Result<()> {
-        self.shared.maintain(Utc::now()).await
+        self.shared.maintain(crate::clock::now()).await
     }
 }
 

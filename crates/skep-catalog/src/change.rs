@@ -69,6 +69,12 @@ pub enum Change {
         table: Arc<Table>,
         directories: Vec<DirectoryWrite>,
     },
+    Acid {
+        table: Arc<Table>,
+        change: crate::AcidChange,
+    },
+    /// Their writers can no longer commit.
+    AbortTransactions(Vec<u64>),
     /// Brings back a [`TrashItem`](crate::TrashItem). Overwritten data takes the place of what is
     /// there now, which goes to the trash in turn.
     Undrop {
@@ -120,9 +126,11 @@ impl Change {
             Self::CreateDatabase(_)
             | Self::AlterDatabase(_)
             | Self::DropDatabase { .. }
+            | Self::AbortTransactions(_)
             | Self::Undrop { .. } => false,
             Self::CreateTable(table) => table.temporary,
             Self::AlterTable { before: table, .. }
+            | Self::Acid { table, .. }
             | Self::DropTable { table, .. }
             | Self::AddPartitions { table, .. }
             | Self::AlterPartitions { table, .. }

@@ -157,5 +157,5 @@ impl Ledger {
 /// Waits a random time, so that writers who collided do not collide again.
 pub(crate) async fn back_off(attempt: u32) {
     let longest = 4_u64 << attempt.min(6);
-    tokio::time::sleep(Duration::from_millis(rand::random_range(0..longest))).await;
+    crate::clock::sleep(Duration::from_millis(rand::random_range(0..longest))).await;
 }

@@ -7,8 +7,10 @@
 //! `transaction` turns changes into the next entry and a list of file moves, which are made only
 //! once that entry exists. `docs/storage.md` has the stored formats and the races.
 
+mod acid;
 mod catalog;
 mod change;
+mod clock;
 mod discover;
 mod error;
 mod files;
@@ -31,6 +33,11 @@ mod tests;
 mod transaction;
 mod trash;
 
+pub use acid::{
+    AcidChange, Author, Compaction, CompactionRecord, DeltaFile, DeltaFolder, DeltaKind,
+    DeltaWrite, Deltas, Failures, History, OpenTransaction, Operation, Purpose, Thresholds, Ticket,
+    Transactional, WriteRecord,
+};
 pub use catalog::{Catalog, CommitGate, system_folder};
 pub use change::{Change, DirectoryWrite, NewFile, WriteMode};
 pub use discover::Discovered;

@@ -42,7 +42,7 @@ impl Entry {
             warehouse: if self.version == 0 { Uuid::new_v4() } else { self.warehouse },
             version: self.version + 1,
             id: Uuid::new_v4(),
-            time: Utc::now(),
+            time: crate::clock::now(),
             state,
         }
     }
@@ -108,7 +108,7 @@ impl Log {
             }
             (Some(hint), _) => (hint.clone(), self.get(hint.version + 1).await?),
         };
-        let recent = Utc::now() - start.time < RECENT;
+        let recent = crate::clock::now() - start.time < RECENT;
         let head = match next {
             Some(next) => self.follow(next).await?,
             None => start,

@@ -16,8 +16,8 @@ use crate::partitions::TableManifest;
 use crate::transaction::Request;
 use crate::trash::Trashed;
 use crate::{
-    Catalog, Change, Committed, DEFAULT_DATABASE, DataFile, Database, Error, FileSource, Location,
-    Partition, PartitionRange, Result, Table, TableKind, TableName, TrashItem, TrashKind,
+    Catalog, Change, Committed, DEFAULT_DATABASE, DataFile, Database, Deltas, Error, FileSource,
+    Location, Partition, PartitionRange, Result, Table, TableKind, TableName, TrashItem, TrashKind,
 };
 
 /// From this many partitions on, one listing of the table may be cheaper than one for each.
@@ -52,7 +52,7 @@ impl Snapshot {
     pub(crate) fn new(catalog: Catalog) -> Self {
         let (shared, private, reads) = Default::default();
         Self {
-            inner: Arc::new(Inner { catalog, taken: Utc::now(), shared, private, reads }),
+            inner: Arc::new(Inner { catalog, taken: crate::clock::now(), shared, private, reads }),
             only: None,
         }
     }
@@ -172,6 +172,7 @@ impl Snapshot {
         let directory = table.directory()?;
         let directories = std::slice::from_ref(directory);
         let files = self.list(table, directories, directories).await?.concat();
+        let files = self.committed(table, table.deltas.as_deref(), directory, files)?;
         let may_be_file =
             files.is_empty() && table.kind == TableKind::External && !self.catalog().is_rehearsal();
         if may_be_file
@@ -200,7 +201,25 @@ impl Snapshot {
             roots.retain(|directory| !home.contains(directory));
             roots.extend((roots.len() < directories.len()).then(|| home.clone()));
         }
-        self.list(table, &roots, &directories).await
+        let listings = self.list(table, &roots, &directories).await?;
+        let committed = |(partition, files): (&Partition, _)| {
+            self.committed(table, partition.deltas.as_deref(), partition.directory()?, files)
+        };
+        partitions.iter().zip(listings).map(committed).collect()
+    }
+
+    /// Of a transactional table's files, only those that the catalog records count.
+    fn committed(
+        &self,
+        table: &Table,
+        deltas: Option<&Deltas>,
+        directory: &Location,
+        listed: Vec<DataFile>,
+    ) -> Result<Vec<DataFile>> {
+        match table.is_transactional() && self.only.is_none() && !self.catalog().is_rehearsal() {
+            true => Deltas::committed(deltas, directory, listed),
+            false => Ok(listed),
+        }
     }
 
     async fn list(
@@ -263,13 +282,18 @@ impl Snapshot {
     /// [`Error::Unsettled`], none was applied.
     pub async fn commit(&self, changes: Vec<Change>) -> Result<Committed> {
         let catalog = self.catalog();
-        if Utc::now() - self.inner.taken > STATEMENT_LIMIT {
+        if crate::clock::now() - self.inner.taken > STATEMENT_LIMIT {
             let hours = STATEMENT_LIMIT.num_hours();
             return Err(Error::Invalid(format!("a statement cannot commit after {hours} hours")));
         }
         self.check_temporary(&changes).await?;
         let reads = self.inner.reads.lock().clone();
-        let request = |changes| Request { changes, reads: &reads, retention: catalog.retention };
+        let request = |changes| Request {
+            changes,
+            reads: &reads,
+            retention: catalog.retention,
+            author: &catalog.author,
+        };
         let (private, shared): (Vec<_>, Vec<_>) =
             changes.into_iter().partition(Change::is_temporary);
         let mut committed = None;
@@ -279,7 +303,7 @@ impl Snapshot {
                 gate.admit().await?;
             }
             committed = Some(catalog.shared.commit(&request(shared)).boxed().await?);
-            if let Err(error) = catalog.shared.maintain_if_due(Utc::now()).boxed().await {
+            if let Err(error) = catalog.shared.maintain_if_due(crate::clock::now()).boxed().await {
                 tracing::warn!(%error, "cleaning the warehouse failed, and will be tried again");
             }
         }

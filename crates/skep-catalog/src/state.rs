@@ -9,7 +9,7 @@ use crate::files::UnfinishedWrite;
 use crate::manifests::{ManifestId, Manifests};
 use crate::pages::{Item, Key, Pages, text_key};
 use crate::partitions::TableManifest;
-use crate::{DEFAULT_DATABASE, Database, Result, TableKind, TableName, TrashItem};
+use crate::{DEFAULT_DATABASE, Database, OpenTransaction, Result, TableKind, TableName, TrashItem};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +20,9 @@ pub(crate) struct State {
     pub trash: Pages<TrashItem>,
     /// Committed writes whose files may not all be in place yet, oldest first.
     pub unfinished: Vec<UnfinishedWrite>,
+    /// Those on transactional tables that are open, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub transactions: Vec<OpenTransaction>,
     /// When garbage was last collected.
     pub swept: Option<DateTime<Utc>>,
 }

@@ -5,6 +5,7 @@ mod crashes;
 mod definitions;
 mod faulty;
 mod history;
+mod simulation;
 mod stores;
 
 use std::sync::Arc;

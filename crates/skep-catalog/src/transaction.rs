@@ -1,6 +1,8 @@
 //! One attempt to apply a list of changes to a log entry. It writes nothing of its own.
 
+mod adoption;
 mod databases;
+mod deltas;
 mod partitions;
 mod tables;
 mod undrop;
@@ -19,7 +21,7 @@ use crate::manifests::Manifests;
 use crate::partitions::TableManifest;
 use crate::state::{State, TableEntry};
 use crate::trash::{Trashed, TrashedPart};
-use crate::{Change, DataFile, Error, Location, Result, Table, TrashItem, TrashKind};
+use crate::{Author, Change, DataFile, Error, Location, Result, Table, TrashItem, TrashKind};
 
 const PARTITIONS_NAMED_IN_TRASH: usize = 3;
 
@@ -28,6 +30,7 @@ pub(crate) struct Request<'a> {
     /// A digest of each directory that the statement listed.
     pub reads: &'a HashMap<Location, u128>,
     pub retention: TimeDelta,
+    pub author: &'a Author,
 }
 
 /// What an attempt would commit.
@@ -61,7 +64,7 @@ impl<'a> Transaction<'a> {
         request: &'a Request<'a>,
         listings: &'a mut Listings,
     ) -> Self {
-        let (version, now) = (base.version + 1, Utc::now());
+        let (version, now) = (base.version + 1, crate::clock::now());
         let keep_until = (now + request.retention.max(GRACE) + TimeDelta::hours(1)).timestamp();
         Self {
             ledger,
@@ -128,7 +131,12 @@ impl<'a> Transaction<'a> {
             Change::SetStatistics { table, statistics } => {
                 self.set_statistics(table, statistics).await
             }
+            Change::Write { table, directories } if table.is_transactional() => {
+                self.write_whole_files(table, directories).await
+            }
             Change::Write { table, directories } => self.write(table, directories).await,
+            Change::Acid { table, change } => self.apply_acid(table, change).await,
+            Change::AbortTransactions(ids) => self.abort_transactions(ids),
             Change::Undrop { id, partition, rename } => {
                 self.undrop(id, partition, rename.as_ref()).await
             }

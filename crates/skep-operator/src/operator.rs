@@ -91,6 +91,7 @@ async fn lead(operator: &Arc<Operator>, stop: impl Future<Output = ()>) -> Resul
     let mut controllers = JoinSet::new();
     controllers.spawn(controller::control(operator.clone()));
     controllers.spawn(table::control(operator.clone()));
+    controllers.spawn(crate::policy::control(operator.clone()));
     tokio::select! {
         _ = controllers.join_next() => {}
         _ = tokio::spawn(pods::watch(operator.clone())) => {}

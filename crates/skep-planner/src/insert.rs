@@ -1,6 +1,7 @@
 //! INSERT: partitions, column lists, defaults, conversions and constraints.
 
 use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use skep_catalog::{ConstraintKind, DEFAULT_PARTITION, Table};
 use skep_functions::{Context, Typed};
@@ -175,7 +176,7 @@ pub(crate) fn partition_text(value: Typed, ty: &HiveType, context: &Context) -> 
 }
 
 /// The columns that the query gives values for, in its order.
-fn supplied_columns(
+pub(crate) fn supplied_columns(
     columns: &[Column],
     data_columns: usize,
     list: &[ast::Ident],
@@ -251,7 +252,7 @@ fn bind_stored(env: Env, text: &str, fields: &[Field]) -> Result<Typed> {
     })
 }
 
-fn default_value(env: Env, table: &Table, column: &Column) -> Result<Typed> {
+pub(crate) fn default_value(env: Env, table: &Table, column: &Column) -> Result<Typed> {
     let declared = table.constraints.iter().find_map(|constraint| match &constraint.kind {
         ConstraintKind::Default(text)
             if constraint.enabled && constraint.columns.contains(&column.name) =>
@@ -266,8 +267,8 @@ fn default_value(env: Env, table: &Table, column: &Column) -> Result<Typed> {
     }
 }
 
-/// The checks guard the first column's value. As a filter, they could be moved to rows that are never written.
-fn enforce_constraints(env: Env, table: &Table, mut rows: Relation) -> Result<Relation> {
+/// Each fails the statement if a row with these values breaks a constraint.
+pub(crate) fn constraint_checks(env: Env, table: &Table, fields: &[Field]) -> Result<Vec<Expr>> {
     let mut checks = Vec::new();
     for constraint in table.constraints.iter().filter(|constraint| constraint.enabled) {
         let violated = |rule: String| {
@@ -275,8 +276,7 @@ fn enforce_constraints(env: Env, table: &Table, mut rows: Relation) -> Result<Re
         };
         match &constraint.kind {
             ConstraintKind::NotNull => {
-                let fields =
-                    rows.fields.iter().filter(|field| constraint.columns.contains(&field.name));
+                let fields = fields.iter().filter(|field| constraint.columns.contains(&field.name));
                 checks.extend(fields.map(|field| {
                     require(
                         field.value().expr.is_not_null(),
@@ -285,13 +285,18 @@ fn enforce_constraints(env: Env, table: &Table, mut rows: Relation) -> Result<Re
                 }));
             }
             ConstraintKind::Check(text) => {
-                let condition =
-                    env.cast(bind_stored(env, text, &rows.fields)?, &HiveType::Boolean)?;
+                let condition = env.cast(bind_stored(env, text, fields)?, &HiveType::Boolean)?;
                 checks.push(require(condition.expr, &violated(format!("CHECK ({text})"))));
             }
             _ => {}
         }
     }
+    Ok(checks)
+}
+
+/// The checks guard the first column's value. As a filter, they could be moved to rows that are never written.
+fn enforce_constraints(env: Env, table: &Table, mut rows: Relation) -> Result<Relation> {
+    let checks = constraint_checks(env, table, &rows.fields)?;
     if let Some(first) = rows.fields.first_mut().filter(|_| !checks.is_empty()) {
         let mut columns = Columns::new(env);
         first.slot = columns.slot(&first.name, choose(all_of(checks), first.value().expr, None));

@@ -7,6 +7,7 @@
 
 mod algebra;
 mod bind;
+mod change;
 mod corrections;
 mod error;
 mod growth;
@@ -21,6 +22,7 @@ mod sources;
 #[cfg(test)]
 mod tests;
 
+pub use change::ChangePlan;
 pub use error::{Error, Result, nearest};
 pub use planner::{Destination, InsertPlan, Macro, Planner, QueryPlan, Tables};
 pub use rules::{analyzer_rules, functions, optimizer_rules};

@@ -10,7 +10,7 @@ use skep_tables::OpenTable;
 use crate::error::{Error, Result, code};
 use crate::planner::Planner;
 
-const VIRTUAL_COLUMNS: [&str; 2] = ["input__file__name", "block__offset__inside__file"];
+const VIRTUAL_COLUMNS: [&str; 3] = ["row__id", "input__file__name", "block__offset__inside__file"];
 
 /// A table too large to measure quickly is taken for the largest in the query.
 const ASSUMED_ROWS: u64 = 1 << 32;
@@ -49,6 +49,21 @@ impl Sources {
                 mentions.tables.push(qualify(&target.name, planner.database));
             }
         }
+        Sources::open(planner, mentions).await
+    }
+
+    /// The tables of an UPDATE, DELETE or MERGE, whose scans give each row's id.
+    pub async fn of_change(
+        planner: &Planner<'_>,
+        with: &[ast::Cte],
+        from: &ast::FromClause,
+        expressions: Vec<&ast::Expr>,
+    ) -> Result<Sources> {
+        let mut mentions = Mentions::new(planner.database);
+        mentions.virtual_columns = true;
+        mentions.ctes(with);
+        mentions.joins(from);
+        mentions.expressions(expressions);
         Sources::open(planner, mentions).await
     }
 

@@ -44,7 +44,7 @@ impl<'a> Execution<'a> {
             user: session.user.clone(),
             settings: session.config.values_of(Context::SETTINGS),
         };
-        let mut catalog = session.catalog.clone();
+        let mut catalog = session.catalog.clone().with_author(session.author());
         if let Some(hours) = session.config.settings.number(RETENTION_SETTING) {
             let hours = u64::try_from(hours)
                 .map_err(|_| Error::semantic(format!("{RETENTION_SETTING} is negative")))?;
@@ -100,25 +100,19 @@ impl<'a> Execution<'a> {
             Statement::CreateFunction { .. } | Statement::DropFunction { .. } => {
                 Err(Error::unsupported(NO_JAVA))
             }
-            Statement::Update(update) => self.refuse_row_change(&update.table).await,
-            Statement::Delete(delete) => self.refuse_row_change(&delete.table).await,
-            Statement::Merge(merge) => self.refuse_row_change(&merge.table).await,
+            Statement::Update(_) | Statement::Delete(_) | Statement::Merge(_) => {
+                self.write(self.plan_change(statement).await?).await
+            }
+            Statement::AbortTransactions(_) if self.is_rehearsal() => Ok(()),
+            Statement::AbortTransactions(ids) => {
+                self.commit(vec![Change::AbortTransactions(ids.clone())]).await
+            }
             Statement::Export(_) | Statement::Import(_) => {
                 Err(Error::unsupported("EXPORT or IMPORT"))
             }
             Statement::Unsupported { what } => Err(Error::unsupported(what)),
             _ => Err(Error::unsupported("this statement")),
         }
-    }
-
-    async fn refuse_row_change(&self, name: &ast::TableName) -> Result<()> {
-        let table = self.table(name).await?;
-        let message = format!(
-            "Attempt to do update or delete on table {} that is not transactional. Rewrite its \
-             rows with INSERT OVERWRITE",
-            table.name
-        );
-        Err(Error::coded(10297, message).at(name.span))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -179,7 +173,11 @@ impl<'a> Execution<'a> {
     }
 
     pub async fn commit(&self, changes: Vec<Change>) -> Result<()> {
+        let adopting = changes.iter().find_map(crate::acid::definition::adopting);
         self.warn(self.snapshot.commit(changes).await?.warning);
+        if let Some(table) = adopting {
+            self.report_adoption(&table).await;
+        }
         Ok(())
     }
 

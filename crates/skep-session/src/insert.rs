@@ -61,19 +61,21 @@ impl Execution<'_> {
         if self.is_rehearsal() {
             return Ok(());
         }
+        write.open_transaction().await?;
         let files = async {
             if let Some(spool) = write.spool()? {
                 let files = self.collect(spool.plan()).await?;
                 write.read_spool(spool, &files).await?;
             }
             match write.plan()? {
-                Some(plan) => self.collect(plan).await,
+                Some(plan) => write.while_open(self.collect(plan)).await?,
                 None => Ok(Vec::new()),
             }
         };
         match files.await {
             Ok(files) => self.warn(write.commit(&files).await?.warning),
             Err(error) => {
+                write.set_failure(error.to_string());
                 write.abort().await;
                 return Err(error);
             }

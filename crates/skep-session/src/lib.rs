@@ -3,6 +3,7 @@
 //! Every front end opens a [`Session`] and hands it a script and a [`Listener`]. Each statement
 //! has its variables replaced, is parsed, and runs as an `Execution` on one snapshot of the catalog.
 
+mod acid;
 mod aligned;
 mod check;
 mod commands;
@@ -25,6 +26,8 @@ mod resources;
 mod rows;
 mod session;
 
+pub use acid::RUN_NAME_SETTING;
+pub use acid::survey::{CompactionRules, Due, Survey};
 pub use check::{Checker, Finding, HiveVersion, Verdict};
 pub use error::{Error, ErrorKind, Result};
 pub use fs::FsOutput;

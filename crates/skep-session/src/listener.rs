@@ -84,6 +84,15 @@ impl Effect {
             {
                 Self::Commit
             }
+            Statement::AlterTable(alter)
+                if matches!(
+                    alter.action,
+                    skep_hiveql::ast::AlterAction::Compact(_)
+                        | skep_hiveql::ast::AlterAction::Concatenate
+                ) =>
+            {
+                Self::Commit
+            }
             Statement::CreateTable(_)
             | Statement::Update(_)
             | Statement::Delete(_)

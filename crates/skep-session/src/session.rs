@@ -13,13 +13,11 @@ use skep_hiveql::ast::{Command, Statement};
 use skep_planner::Macro;
 use skep_tables::{Counters, Progress};
 
+use crate::acid::Attempts;
 use crate::config::Config;
 use crate::execution::{Execution, Reply};
 use crate::outline::local_paths;
 use crate::{Effect, ErrorKind, Flow, Host, Listener, Outcome, Result, Rows, Step};
-
-/// How often a statement runs while other writers keep changing what it relies on.
-const MAX_ATTEMPTS: usize = 10;
 
 pub const WAREHOUSE_SETTING: &str = "hive.metastore.warehouse.dir";
 
@@ -235,12 +233,14 @@ impl Session {
     }
 
     async fn execute(&self, statement: &Statement) -> Result<(Reply, Arc<Counters>)> {
-        let mut attempt = 1;
+        let mut attempts = Attempts::new();
         loop {
             let execution = Execution::new(self)?;
             match execution.run(statement).boxed().await {
-                Err(error) if error.kind() == ErrorKind::Conflict && attempt < MAX_ATTEMPTS => {
-                    attempt += 1;
+                Err(error) if error.kind() == ErrorKind::Conflict => {
+                    if !attempts.again().await {
+                        return Err(error);
+                    }
                 }
                 reply => return Ok((reply?, execution.counters)),
             }

@@ -101,6 +101,9 @@ impl OpenTable {
         if options.virtual_columns {
             columns.push(Column::new("input__file__name", HiveType::String));
             columns.push(Column::new("block__offset__inside__file", HiveType::BigInt));
+            if self.table.has_row_ids() {
+                columns.extend(crate::row_id_columns());
+            }
         }
         columns
     }

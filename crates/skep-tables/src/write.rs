@@ -5,8 +5,10 @@
 //! [`Write::commit`] count, so a task may be tried any number of times, even at once.
 
 mod codec;
+mod compact;
 mod concatenate;
 mod error;
+mod events;
 mod exec;
 mod file;
 mod load;
@@ -21,7 +23,9 @@ mod statement;
 mod tests;
 
 pub use codec::Codec;
+pub use concatenate::worth_merging;
 pub use error::{Error, Result};
+pub use events::RowAction;
 pub use exec::WriteExec;
 pub use load::{Load, load_data, truncate};
 pub use node::extension_planners;

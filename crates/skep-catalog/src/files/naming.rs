@@ -17,6 +17,13 @@ pub(crate) fn original_name(name: &str) -> String {
 }
 
 pub(crate) fn copy_name(name: &str, number: u64) -> String {
+    // In a transactional table, Hive takes the number of an attempt after the bucket's and nothing else.
+    let numbered = |rest: &&str| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
+    if let Some(bucket) =
+        name.strip_prefix("bucket_").filter(numbered).and_then(|rest| rest.get(..5))
+    {
+        return format!("bucket_{bucket}_{number}");
+    }
     let (stem, extension) = split(name);
     format!("{stem}{COPY}{number}{extension}")
 }
@@ -44,6 +51,7 @@ mod tests {
     fn a_copy_keeps_its_extension_and_has_one_number() {
         assert_eq!(copy_name("000001_0", 1), "000001_0_copy_1");
         assert_eq!(copy_name("000001_0_copy_1.gz", 2), "000001_0_copy_2.gz");
+        assert_eq!(copy_name("bucket_00003_1", 2), "bucket_00003_2");
         assert_eq!(original_name("log_copy_12.txt.gz"), "log.txt.gz");
     }
 }

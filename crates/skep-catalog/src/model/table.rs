@@ -9,7 +9,7 @@ use super::{
     Bucketed, Constraint, DEFAULT_PARTITION, Field, Owner, Properties, Statistics, Storage,
     TableName, partition_name,
 };
-use crate::{Error, Location, Result};
+use crate::{Deltas, Error, History, Location, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +52,11 @@ pub struct Table {
     pub statistics: Option<Statistics>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bucketed: Option<Bucketed>,
+    /// The committed files of a transactional table that is not partitioned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deltas: Option<Arc<Deltas>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<Arc<History>>,
 }
 
 /// The query behind a view. Its columns are the table's.
@@ -86,6 +91,8 @@ impl Table {
             created: Utc::now(),
             statistics: None,
             bucketed: None,
+            deltas: None,
+            history: None,
         }
     }
 
@@ -130,7 +137,8 @@ impl Table {
     /// An unpartitioned table as its own only partition, which has no values.
     pub fn as_partition(&self) -> Result<Partition> {
         let (statistics, bucketed) = (self.statistics.clone(), self.bucketed.clone());
-        Ok(Partition { statistics, bucketed, ..self.new_partition(Vec::new())? })
+        let deltas = self.deltas.clone();
+        Ok(Partition { statistics, bucketed, deltas, ..self.new_partition(Vec::new())? })
     }
 
     /// A partition in the table's format and in its default place, yet to be added.
@@ -147,6 +155,7 @@ impl Table {
             created: Utc::now(),
             statistics: None,
             bucketed: None,
+            deltas: None,
         })
     }
 }
@@ -167,6 +176,9 @@ pub struct Partition<S = Arc<Storage>> {
     pub statistics: Option<Statistics>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bucketed: Option<Bucketed>,
+    /// Its committed files, if the table is transactional.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deltas: Option<Arc<Deltas>>,
 }
 
 impl<S> Partition<S> {
@@ -177,7 +189,7 @@ impl<S> Partition<S> {
     }
 
     pub(crate) fn with_storage<T>(self, storage: T) -> Partition<T> {
-        let Self { values, location, properties, created, statistics, bucketed, .. } = self;
-        Partition { values, location, storage, properties, created, statistics, bucketed }
+        let Self { values, location, properties, created, statistics, bucketed, deltas, .. } = self;
+        Partition { values, location, storage, properties, created, statistics, bucketed, deltas }
     }
 }

@@ -41,17 +41,23 @@ pub struct Faulty {
     fault: Fault,
     requests: Arc<Mutex<(usize, StdRng)>>,
     resumed: Arc<tokio::sync::Notify>,
+    crash: Arc<Mutex<Option<usize>>>,
 }
 
 impl Faulty {
     pub fn new(inner: Arc<InMemory>, fault: Fault) -> Self {
         let seed = if let Fault::Random { seed, .. } = fault { seed } else { 0 };
         let requests = Arc::new(Mutex::new((0, StdRng::seed_from_u64(seed))));
-        Self { inner, fault, requests, resumed: Arc::default() }
+        Self { inner, fault, requests, resumed: Arc::default(), crash: Arc::default() }
     }
 
     pub fn requests(&self) -> usize {
         self.requests.lock().0
+    }
+
+    /// Adds a [`Fault::Crash`] to the fault that it has.
+    pub fn crash_at(&self, request: usize) {
+        *self.crash.lock() = Some(request);
     }
 
     pub fn resume(&self) {
@@ -86,7 +92,7 @@ impl Faulty {
             _ => (true, true),
         };
         let cut = || Error::Generic { store: "faulty", source: "connection cut".into() };
-        if !arrives {
+        if !arrives || self.crash.lock().is_some_and(|at| number >= at) {
             return Err(cut());
         }
         let reply = send().await;

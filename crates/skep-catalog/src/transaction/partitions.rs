@@ -73,6 +73,7 @@ impl Transaction<'_> {
                 return Err(already_exists(seen, &partition.values));
             }
         }
+        self.adopt(&mut manifest, &mut added).await?;
         manifest.edit(&self.manifests, &[], added).await?;
         self.save(manifest).await
     }
@@ -86,13 +87,17 @@ impl Transaction<'_> {
         let mut partitions = self.require(&manifest, &values_of(altered)).await?;
         for (partition, altered) in partitions.iter_mut().zip(altered) {
             self.check_partition(seen, altered)?;
-            if partition.location != altered.location {
+            let moves = partition.location != altered.location;
+            if moves {
                 (partition.statistics, partition.bucketed) = (None, None);
             }
             partition.bucketed.take_if(|_| partition.storage != altered.storage);
             partition.location = altered.location.clone();
             partition.storage = altered.storage.clone();
             partition.properties = altered.properties.clone();
+            if moves {
+                self.adopt(&mut manifest, std::slice::from_mut(partition)).await?;
+            }
         }
         manifest.edit(&self.manifests, &[], partitions).await?;
         self.save(manifest).await
@@ -184,6 +189,10 @@ impl Transaction<'_> {
     ) -> Result<()> {
         let (mut source, mut target) = (self.open(from).await?, self.open(to).await?);
         let (from, to) = (source.table.clone(), target.table.clone());
+        if from.is_transactional() || to.is_transactional() {
+            let reason = "a partition cannot be exchanged with a transactional table; use INSERT";
+            return Err(Error::Invalid(reason.into()));
+        }
         if from.columns() != to.columns()
             || from.partition_columns.len() != to.partition_columns.len()
         {

@@ -18,7 +18,9 @@ impl Transaction<'_> {
             self.created.push(table.location.get_or_insert(default).clone());
         }
         self.check_table(&mut table)?;
-        self.save(TableManifest::new(Arc::new(table))).await
+        let table = Arc::new(table);
+        self.save(TableManifest::new(table.clone())).await?;
+        self.adopt_table(&table).await
     }
 
     /// Checks that `name` is free, and gives the table's default location under it.
@@ -78,10 +80,12 @@ impl Transaction<'_> {
     ) -> Result<()> {
         let mut manifest = self.open(before).await?;
         let current = manifest.table.clone();
-        // A write changes only these two, and that is no conflict.
+        // A write changes only these, and that is no conflict.
         let with_current_files = |table: &Table| Table {
             statistics: current.statistics.clone(),
             bucketed: current.bucketed.clone(),
+            deltas: current.deltas.clone(),
+            history: current.history.clone(),
             ..table.clone()
         };
         if with_current_files(before) != *current {
@@ -90,7 +94,7 @@ impl Transaction<'_> {
         let mut table = if before.statistics == after.statistics {
             with_current_files(after)
         } else {
-            Table { bucketed: current.bucketed.clone(), ..after.clone() }
+            Table { statistics: after.statistics.clone(), ..with_current_files(after) }
         };
         (table.id, table.temporary) = (current.id, current.temporary);
         if table.location != current.location {
@@ -99,6 +103,8 @@ impl Transaction<'_> {
         if changes_values(&current, &table) {
             table.bucketed = None;
         }
+        let adopts = !current.is_transactional()
+            || (table.location != current.location && !table.is_partitioned());
         let moved = self.rename(&current, &mut table).await?;
         self.check_table(&mut table)?;
 
@@ -107,8 +113,9 @@ impl Transaction<'_> {
             || table.partition_columns != current.partition_columns;
         let table = Arc::new(table);
         if !rewrite {
-            manifest.table = table;
-            return self.save(manifest).await;
+            manifest.table = table.clone();
+            self.save(manifest).await?;
+            return if adopts { self.adopt_table(&table).await } else { Ok(()) };
         }
         let mut partitions = manifest.starting_with(&self.manifests, &[]).await?;
         for partition in &mut partitions {
@@ -120,7 +127,8 @@ impl Transaction<'_> {
                 relocate(partition, &current, &table)?;
             }
         }
-        self.save_with_partitions(table, partitions).await
+        self.save_with_partitions(table.clone(), partitions).await?;
+        if adopts { self.adopt_table(&table).await } else { Ok(()) }
     }
 
     pub(super) async fn save_with_partitions(

@@ -73,7 +73,8 @@ impl Transaction<'_> {
                 item.id
             )));
         }
-        if !table.is_partitioned() && !table.storage.same_format(&old.storage) {
+        let converted = table.is_transactional() != old.is_transactional();
+        if converted || (!table.is_partitioned() && !table.storage.same_format(&old.storage)) {
             return Err(Error::Invalid(format!(
                 "{name} has changed its format since item {}",
                 item.id

@@ -17,7 +17,8 @@ impl Transaction<'_> {
         let mut manifest = self.open(seen).await?;
         let table = manifest.table.clone();
         check_layout(seen, &table)?;
-        let mut targets = self.targets(&manifest, writes).await?;
+        let values = writes.iter().map(|write| write.partition.clone()).collect();
+        let mut targets = self.targets(&manifest, values).await?;
         let directories: Vec<_> = targets.values().filter_map(|it| it.location.clone()).collect();
         self.plan.prepare(&directories).await?;
 
@@ -37,13 +38,13 @@ impl Transaction<'_> {
     }
 
     /// The partitions written, old or new. An unpartitioned table acts as one with no values.
-    async fn targets(
+    pub(super) async fn targets(
         &mut self,
         manifest: &TableManifest,
-        writes: &[DirectoryWrite],
+        values: Vec<Vec<String>>,
     ) -> Result<HashMap<Vec<String>, Partition>> {
         let table = &manifest.table;
-        let values: Vec<_> = writes.iter().map(|write| write.partition.clone()).collect();
+
         if !table.is_partitioned() && values.iter().all(Vec::is_empty) {
             return Ok(HashMap::from([(Vec::new(), table.as_partition()?)]));
         }
@@ -65,6 +66,7 @@ impl Transaction<'_> {
         if let Some(whole) = targets.pop_if(|target| target.values.is_empty()) {
             let table = Arc::make_mut(&mut manifest.table);
             (table.statistics, table.bucketed) = (whole.statistics, whole.bucketed);
+            table.deltas = whole.deltas;
         }
         manifest.edit(&self.manifests, &[], targets).await
     }
@@ -101,7 +103,7 @@ impl Transaction<'_> {
         let kept: Vec<_> =
             present.iter().filter(|it| !gone.contains(&it.location)).cloned().collect();
         if !write.files.is_empty() && !matches!(write.mode, WriteMode::Replace(_)) {
-            adopt_format(table, target, &kept)?;
+            adopt_format(table, target, kept.iter().any(|file| file.size > 0))?;
         }
         target.bucketed = bucketed(target, &kept, write);
         target.statistics = Some(statistics(target, &present, &kept, write));
@@ -110,7 +112,7 @@ impl Transaction<'_> {
     }
 
     /// Overwriting a directory with rows made from it would lose what was written in between.
-    fn check_read(&self, directory: &Location, present: &[DataFile]) -> Result<()> {
+    pub(super) fn check_read(&self, directory: &Location, present: &[DataFile]) -> Result<()> {
         match self.request.reads.get(directory) {
             Some(read) if *read != listing_digest(present) => Err(Error::Conflict(format!(
                 "the files in {directory} changed after the statement read them"
@@ -119,7 +121,11 @@ impl Transaction<'_> {
         }
     }
 
-    async fn add_files(&mut self, directory: &Location, files: &[NewFile]) -> Result<()> {
+    pub(super) async fn add_files(
+        &mut self,
+        directory: &Location,
+        files: &[NewFile],
+    ) -> Result<()> {
         let (staged, loaded): (Vec<_>, Vec<_>) =
             files.iter().partition(|file| self.ledger.staging.contains(&file.source));
         for file in staged {
@@ -135,12 +141,13 @@ impl Transaction<'_> {
 }
 
 /// Files written for the table as it was `seen` must still be right for it.
-fn check_layout(seen: &Table, table: &Table) -> Result<()> {
+pub(super) fn check_layout(seen: &Table, table: &Table) -> Result<()> {
     let hash = |table: &Table| {
         table.storage.buckets.clone().map(|it| (it.columns, it.count, it.sorted_by))
     };
     let unchanged = table.storage.same_format(&seen.storage)
         && table.storage.data_columns().starts_with(&seen.storage.data_columns())
+        && table.transactional() == seen.transactional()
         && table.partition_columns.len() == seen.partition_columns.len()
         && (hash(table), table.bucketing_version()) == (hash(seen), seen.bucketing_version());
     if unchanged {
@@ -163,8 +170,12 @@ fn still_present(files: &[DataFile], present: &[DataFile]) -> Result<Vec<DataFil
 
 /// New files are in the table's format. As in Hive the partition takes that format, but keeps its
 /// columns; unlike Hive, not if that would make its other files unreadable.
-fn adopt_format(table: &Table, partition: &mut Partition, kept: &[DataFile]) -> Result<()> {
-    if !partition.storage.same_format(&table.storage) && kept.iter().any(|file| file.size > 0) {
+pub(super) fn adopt_format(
+    table: &Table,
+    partition: &mut Partition,
+    keeps_rows: bool,
+) -> Result<()> {
+    if !partition.storage.same_format(&table.storage) && keeps_rows {
         return Err(Error::Invalid(format!(
             "cannot add to partition {} of {}: its files are not in the table's present format. \
              Overwrite the partition instead",

@@ -52,6 +52,8 @@ pub enum Show {
         partition: PartitionSpec,
     },
     Transactions,
+    /// `SHOW HISTORY table`.
+    History(TableName),
     /// `SHOW TRASH`: what `UNDROP` can bring back.
     Trash,
 }

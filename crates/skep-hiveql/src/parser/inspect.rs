@@ -60,6 +60,7 @@ impl Parser<'_> {
             _ if self.eat("conf") => Show::Conf(self.string()?),
             _ if self.eat("compactions") => self.show_compactions()?,
             _ if self.eat("transactions") => Show::Transactions,
+            _ if self.eat("history") => Show::History(self.table_name()?),
             _ if self.eat("trash") => Show::Trash,
             _ => return Err(self.expected("what to show, such as TABLES or PARTITIONS")),
         })

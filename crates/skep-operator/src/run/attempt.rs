@@ -187,6 +187,13 @@ fn options(run: &Run, engine: &Engine, work: &dyn Work) -> SessionOptions {
     if let Some(caller) = &run.resource.spec.caller {
         options.user = caller.user.clone();
     }
+    options.settings.extend(
+        run.resource
+            .metadata
+            .name
+            .clone()
+            .map(|name| (skep_session::RUN_NAME_SETTING.into(), name)),
+    );
     work.configure(&mut options);
     options
 }

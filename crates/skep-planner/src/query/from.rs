@@ -171,7 +171,7 @@ fn scan(
         field.visibility =
             if position < partitions { Visibility::Partition } else { Visibility::Virtual };
     }
-    Ok(relation)
+    crate::change::add_row_id(env, relation)
 }
 
 /// The rows of `provider`, which has these columns and about this many rows.

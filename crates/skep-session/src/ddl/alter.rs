@@ -9,6 +9,7 @@ use super::columns::{change_column, check_widening, field, partition_by, rename}
 use super::database::owner;
 use super::drop::check_kind;
 use super::storage::buckets;
+use crate::acid::definition;
 use crate::execution::Execution;
 use crate::partitions::partition_column;
 use crate::{Error, Result};
@@ -18,7 +19,10 @@ pub(crate) fn needs_data(alter: &AlterTable) -> bool {
     !alter.partition.is_empty()
         || matches!(
             alter.action,
-            Action::AddPartitions { .. } | Action::DropPartitions { .. } | Action::Concatenate
+            Action::AddPartitions { .. }
+                | Action::DropPartitions { .. }
+                | Action::Concatenate
+                | Action::Compact(_)
         )
 }
 
@@ -49,19 +53,15 @@ impl Execution<'_> {
             }
             Action::Touch => self.directories(&table, spec).await.map(drop),
             Action::Rebuild => self.rebuild(table).await,
+            Action::Concatenate if table.is_transactional() => {
+                self.compact_partitions(&table, spec, skep_catalog::Compaction::Major).await
+            }
             Action::Concatenate => self.concatenate(table, spec).await,
             Action::UpdateStatistics { column, values } => {
                 self.update_statistics(table, spec, column.as_ref(), values).await
             }
             Action::Archive | Action::Unarchive => Err(Error::unsupported("Hadoop archives")),
-            Action::ConvertToAcid(_) => Err(Error::unsupported("transactional tables")),
-            Action::Compact(_) => {
-                let message = format!(
-                    "Compaction is not allowed on non-ACID table {}. Use CONCATENATE",
-                    table.name
-                );
-                Err(Error::coded(10286, message))
-            }
+            Action::Compact(compact) => self.compact(&table, spec, compact).await,
             action if spec.is_empty() => self.alter_definition(table, action).await,
             action => self.alter_partitions(table, spec, action).await,
         }
@@ -81,6 +81,7 @@ impl Execution<'_> {
                     }
                 }
             }
+            Action::ConvertToAcid(properties) => definition::convert(&mut table, properties)?,
             Action::SetOwner(new) => table.owner = Some(owner(new)),
             Action::SetLocation(location) => table.location = Some(self.locate(location)?),
             Action::SetRewrite(rewrite) => {
@@ -121,6 +122,7 @@ impl Execution<'_> {
                 .iter()
                 .try_for_each(|constraint| self.add_constraint(&mut table, constraint))?;
         }
+        definition::check_conversion(&before, &table)?;
         self.settle(&mut table).await?;
         self.keep_constraints(&mut table)?;
         self.commit(vec![Change::AlterTable { before, after: table, cascade: cascades(action) }])

@@ -20,7 +20,9 @@ impl Execution<'_> {
             return Ok(());
         }
         let kind = if create.external { TableKind::External } else { TableKind::Managed };
-        let storage = self.storage(&create.storage, self.default_format(!create.external))?;
+        let format =
+            if create.transactional { "orc" } else { self.default_format(!create.external) };
+        let storage = self.storage(&create.storage, format)?;
         let mut table = self.new_table(&create.name, kind, storage);
         table.temporary = create.temporary;
         table.storage.columns = create.columns.iter().map(field).collect();
@@ -46,10 +48,9 @@ impl Execution<'_> {
         table.location =
             create.location.as_ref().map(|location| self.locate(location)).transpose()?;
         table.properties.extend(create.comment.clone().map(|comment| ("comment".into(), comment)));
-        table
-            .properties
-            .extend(create.transactional.then(|| ("transactional".into(), "true".into())));
+
         table.properties.extend(create.properties.iter().cloned());
+        self.default_to_transactional(table, create)?;
         self.settle(table).await?;
         if let Some(clause) = &create.buckets {
             table.storage.buckets = Some(buckets(&table.storage, clause)?);
@@ -164,9 +165,7 @@ impl Execution<'_> {
         if table.kind == TableKind::View {
             return check_columns(&table.storage, &table.partition_columns);
         }
-        if table.flag("transactional") {
-            return Err(Error::unsupported("transactional tables"));
-        }
+
         if let Some(external) = table.properties.remove("EXTERNAL").filter(|_| table.view.is_none())
         {
             let is_external = external.eq_ignore_ascii_case("true");
@@ -175,7 +174,7 @@ impl Execution<'_> {
         let mut storage = table.storage.clone();
         self.settle_storage(table, &mut storage).await?;
         table.storage = storage;
-        Ok(())
+        crate::acid::definition::settle(table)
     }
 
     pub(super) async fn settle_storage(&self, table: &Table, storage: &mut Storage) -> Result<()> {

@@ -69,6 +69,9 @@ impl Execution<'_> {
 
     pub(crate) async fn msck(&self, msck: &Msck) -> Result<Reply> {
         let table = self.table_with_files(&msck.table).await?;
+        if msck.repair && msck.add && table.is_transactional() {
+            self.adopt_copied(&table).await?;
+        }
         if !table.is_partitioned() {
             return Ok(Reply::Done);
         }

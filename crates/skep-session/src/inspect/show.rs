@@ -81,9 +81,11 @@ impl Execution<'_> {
             Show::TableExtended { database, pattern, partition } => {
                 self.show_table_status(database.as_ref(), pattern, partition).await
             }
-            Show::Compactions { .. } | Show::Transactions => {
-                Err(Error::unsupported("transactional tables"))
+            Show::Compactions { database, table, partition } => {
+                self.show_compactions(database.as_ref(), table.as_ref(), partition).await
             }
+            Show::Transactions => self.show_transactions().await,
+            Show::History(table) => self.show_history(table).await,
         }
     }
 

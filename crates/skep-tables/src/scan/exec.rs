@@ -53,6 +53,8 @@ pub(super) enum Origin {
     Partition(usize),
     FileName,
     Offset,
+    /// One of the [`row_id_columns`](crate::row_id_columns).
+    RowId(usize),
 }
 
 impl Scan {
@@ -62,14 +64,19 @@ impl Scan {
                 None => Origin::Data(index),
                 Some(index) if index < self.partition_columns => Origin::Partition(index),
                 Some(index) if index == self.partition_columns => Origin::FileName,
-                Some(_) => Origin::Offset,
+                Some(index) if index == self.partition_columns + 1 => Origin::Offset,
+                Some(index) => Origin::RowId(index - self.partition_columns - 2),
             };
             Some((origin, self.columns.get(index)?))
         })
     }
 
     pub fn request(&self, file: &ScanFile, batch_size: usize) -> ReadRequest {
-        let data = self.projection.iter().copied().filter(|&i| i < self.data_columns.len());
+        let data = self.projected().filter_map(|(origin, _)| match origin {
+            Origin::Data(index) => Some(index),
+            Origin::RowId(member) => Some(self.data_columns.len() + member),
+            _ => None,
+        });
         ReadRequest {
             columns: Arc::clone(&self.data_columns),
             stored_columns: Arc::clone(&file.directory.layout.columns),

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use datafusion::common::{Result, plan_err};
 use serde::{Deserialize, Serialize};
-use skep_catalog::{Bucketed, DataFile, FileSource, Partition, Storage, Stores};
+use skep_catalog::{Bucketed, DataFile, FileSource, Location, Partition, Storage, Stores};
 use skep_formats::{Footer, Format, Properties, SourceFile};
 use skep_types::Column;
 use tokio::sync::{Mutex, OnceCell};
 
+use super::acid::{AcidDirectory, Deletes};
 use super::external;
 use crate::{OpenTable, format_with};
 
@@ -27,6 +28,8 @@ pub(super) struct Directory {
     pub values: Vec<String>,
     /// Whether each file is known to hold only rows of the table's bucket that it is named for.
     pub bucketed: bool,
+    /// Set if the table's rows have ids.
+    pub acid: Option<Arc<AcidDirectory>>,
 }
 
 #[derive(Debug)]
@@ -51,13 +54,22 @@ impl ScanFile {
         Ok(SourceFile { store, path, size: self.data.size, name })
     }
 
+    pub fn deletes(&self) -> Option<&Arc<Deletes>> {
+        self.directory.acid.as_ref()?.deletes.as_ref()
+    }
+
     pub fn known_footer(&self) -> Option<&Arc<dyn Footer>> {
         self.footer.get()?.as_ref()
     }
 
     /// Reads the footer unless it is known. `keep` makes it known, at the price of its memory.
     pub async fn footer(&self, file: &SourceFile, keep: bool) -> Result<Option<Arc<dyn Footer>>> {
-        let read = || self.format().footer(file);
+        let read = || async {
+            match &self.directory.acid {
+                Some(acid) => acid.footer(self.format(), &self.data, file).await,
+                None => self.format().footer(file).await,
+            }
+        };
         if keep || self.footer.initialized() {
             return self.footer.get_or_try_init(read).await.cloned().map_err(external);
         }
@@ -79,6 +91,7 @@ struct Listing {
 struct Place<'a> {
     values: &'a [String],
     storage: &'a Storage,
+    location: Option<&'a Location>,
     bucketed: Option<&'a Bucketed>,
 }
 
@@ -100,7 +113,7 @@ impl OpenTable {
             }
             let layout = &layouts[place.storage];
             if listing.files.first().is_none_or(|file| *file.format() != layout.format) {
-                listing.files = self.scan_files(&place, layout, &listing.data)?;
+                listing.files = self.scan_files(&place, layout, &listing.data).await?;
             }
             files.extend(listing.files.iter().cloned());
         }
@@ -111,11 +124,17 @@ impl OpenTable {
         let table = &self.table;
         if !table.is_partitioned() {
             let bucketed = table.bucketed.as_ref();
-            return vec![Place { values: &[], storage: &table.storage, bucketed }];
+            return vec![Place {
+                values: &[],
+                storage: &table.storage,
+                location: table.location.as_ref(),
+                bucketed,
+            }];
         }
         let place = |partition: &'a Partition| Place {
             values: &partition.values,
             storage: &partition.storage,
+            location: partition.location.as_ref(),
             bucketed: partition.bucketed.as_ref(),
         };
         partitions.iter().map(place).collect()
@@ -146,15 +165,18 @@ impl OpenTable {
         Ok(Layout { format, columns })
     }
 
-    fn scan_files(
+    async fn scan_files(
         &self,
-        place: &Place,
+        place: &Place<'_>,
         layout: &Arc<Layout>,
         data: &[DataFile],
     ) -> Result<Vec<Arc<ScanFile>>> {
-        if let Some(file) = data.iter().find(|file| is_transactional(file)) {
+        if let Some(file) =
+            data.iter().find(|file| !self.table.is_transactional() && is_transactional(file))
+        {
             return plan_err!(
-                "cannot read {}: it is part of a transactional table, which skep does not support",
+                "cannot read {}: it is part of a transactional table. Define a managed table on \
+                 its location, with TBLPROPERTIES ('transactional'='true')",
                 file.location
             );
         }
@@ -162,11 +184,18 @@ impl OpenTable {
         let bucketed = place.bucketed.zip(buckets).is_some_and(|(known, b)| known.covers(b, data))
             && place.storage.columns == self.table.storage.columns;
         let values = place.values.to_vec();
-        let directory = Arc::new(Directory { layout: Arc::clone(layout), values, bucketed });
-        let files = data.iter().filter(|file| file.size > 0);
-        Ok(files
-            .map(|file| Arc::new(ScanFile::new(Arc::clone(&directory), file.clone())))
-            .collect())
+        let (acid, data) = match place.location.filter(|_| self.table.has_row_ids()) {
+            Some(location) => {
+                let (acid, data) =
+                    AcidDirectory::new(self, (location, place.values), &layout.format, data)
+                        .await?;
+                (Some(Arc::new(acid)), data)
+            }
+            None => (None, data.to_vec()),
+        };
+        let directory = Arc::new(Directory { layout: Arc::clone(layout), values, bucketed, acid });
+        let files = data.into_iter().filter(|file| file.size > 0);
+        Ok(files.map(|file| Arc::new(ScanFile::new(Arc::clone(&directory), file))).collect())
     }
 }
 

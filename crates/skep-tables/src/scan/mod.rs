@@ -5,6 +5,7 @@
 //! of splits, which [`ScanExec`] deals out to tasks in order. While it runs, the filters that joins
 //! and top-k sorts publish skip further partitions and row groups.
 
+pub(crate) mod acid;
 mod buckets;
 mod exec;
 mod files;

@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use skep_catalog::Stores;
 use skep_formats::{Footer, RowStream, Rows};
 
+use super::acid::DeletesInUse;
 use super::exec::{Origin, Scan, ScanExec};
 use super::external;
 use super::files::ScanFile;
@@ -53,6 +54,7 @@ pub(super) fn read(
         batch_size: config.batch_size().min(limit.unwrap_or(usize::MAX)).max(1),
         filter: conjunction_opt(exec.filters.iter().cloned()),
         pruner: Mutex::default(),
+        deletes: DeletesInUse::default(),
     });
     reader.counters.progress.add(0, splits.iter().map(|split| split.stored).sum());
     let open = if limit.is_some() { 1 } else { splits_open(&splits) };
@@ -98,6 +100,7 @@ struct Reader {
     counters: Arc<Counters>,
     batch_size: usize,
     filter: Option<Arc<dyn PhysicalExpr>>,
+    deletes: DeletesInUse,
     /// Made from `filter` as it was in this generation.
     pruner: Mutex<Option<(u64, Option<Arc<Pruner>>)>>,
 }
@@ -136,7 +139,19 @@ impl Reader {
         let blocks = footer.blocks().iter().enumerate().filter(|(index, block)| {
             split.range.contains(&block.offset) && kept.as_ref().is_none_or(|kept| kept[*index])
         });
-        Ok(blocks.map(|(index, _)| Arc::clone(&footer).read(index, Arc::clone(&request))).collect())
+        let read = |(index, _): (usize, _)| {
+            let (footer, request) = (Arc::clone(&footer), Arc::clone(&request));
+            match file.deletes().cloned() {
+                Some(deletes) => deletes.read(
+                    (footer, index),
+                    request,
+                    Arc::clone(&self.stores),
+                    self.deletes.clone(),
+                ),
+                None => footer.read(index, request),
+            }
+        };
+        Ok(blocks.map(read).collect())
     }
 
     /// See [`Scan::keeps`]. `None` keeps everything.
@@ -160,7 +175,7 @@ impl Reader {
                 let name = StringViewArray::from_iter_values([file.data.location.to_string()]);
                 Some(Ok(Arc::new(name) as ArrayRef))
             }
-            Origin::Data(_) | Origin::Offset => None,
+            Origin::Data(_) | Origin::RowId(_) | Origin::Offset => None,
         });
         constants.map(|array| ScalarValue::try_from_array(&array?, 0)).collect()
     }
@@ -180,7 +195,7 @@ impl Reader {
     fn batch(&self, rows: Rows, constants: &[ScalarValue]) -> Result<RecordBatch> {
         let (mut data, mut constants) = (rows.columns.into_iter(), constants.iter());
         let columns = self.scan.projected().filter_map(|(origin, _)| match origin {
-            Origin::Data(_) => data.next().map(Ok),
+            Origin::Data(_) | Origin::RowId(_) => data.next().map(Ok),
             Origin::Offset => {
                 rows.offsets.clone().map(|offsets| Ok(Arc::new(offsets) as Arc<dyn Array>))
             }

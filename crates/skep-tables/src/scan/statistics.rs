@@ -43,7 +43,7 @@ pub(super) fn sizes(scan: &Scan, splits: &[Split]) -> Statistics {
     let bytes = |width: usize| Precision::Inexact(count.saturating_mul(width));
     let widths = || scan.projected().map(|(_, column)| memory_width(&column.ty));
     let column = |width| ColumnStatistics { byte_size: bytes(width), ..Default::default() };
-    let exact = splits.iter().all(|split| split.rows.is_some());
+    let exact = splits.iter().all(|split| split.rows.is_some() && split.file.deletes().is_none());
     Statistics {
         num_rows: if exact { Precision::Exact(count) } else { Precision::Inexact(count) },
         total_byte_size: bytes(widths().sum()),
@@ -82,7 +82,7 @@ impl Values {
         let mut values = Self { nulls: Some(0), range: None, bounded: true, exact: true };
         for splits in splits.chunk_by(|a, b| Arc::ptr_eq(&a.file, &b.file)) {
             let file = &splits.first()?.file;
-            let footer = file.known_footer()?;
+            let footer = file.known_footer().filter(|_| file.deletes().is_none())?;
             let bounds = footer.bounds(&scan.request(file, 0), column)?;
             for split in splits {
                 let rows = split.rows?;

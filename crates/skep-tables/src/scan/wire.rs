@@ -18,6 +18,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 use skep_catalog::DataFile;
 
+use super::acid::AcidDirectory;
 use super::exec::{Scan, ScanExec};
 use super::external;
 use super::files::{Directory, Layout, ScanFile};
@@ -28,7 +29,7 @@ struct Wire {
     scan: Arc<Scan>,
     layouts: Vec<Arc<Layout>>,
     /// Each with the index of its layout.
-    directories: Vec<(usize, Vec<String>)>,
+    directories: Vec<(usize, Vec<String>, Option<Arc<AcidDirectory>>)>,
     /// Each with the index of its directory.
     files: Vec<(usize, DataFile)>,
     tasks: Vec<Vec<WireSplit>>,
@@ -69,8 +70,10 @@ impl ScanExec {
         let tasks = tasks.collect();
         let files = files.values.iter().map(|f| (directories.number(&f.directory), f.data.clone()));
         let files = files.collect();
-        let directories =
-            directories.values.iter().map(|d| (layouts.number(&d.layout), d.values.clone()));
+        let directories = directories
+            .values
+            .iter()
+            .map(|d| (layouts.number(&d.layout), d.values.clone(), d.acid.clone()));
         let directories = directories.collect();
         let wire = Wire {
             scan: Arc::clone(&self.scan),
@@ -85,11 +88,12 @@ impl ScanExec {
 
     pub(crate) fn decode(bytes: &[u8], context: &TaskContext) -> Result<Self> {
         let wire: Wire = serde_json::from_slice(bytes).map_err(external)?;
-        let directories = wire.directories.into_iter().map(|(layout, values)| {
+        let directories = wire.directories.into_iter().map(|(layout, values, acid)| {
             Ok(Arc::new(Directory {
                 layout: pick(&wire.layouts, layout)?,
                 values,
                 bucketed: false,
+                acid,
             }))
         });
         let directories = directories.collect::<Result<Vec<_>>>()?;

@@ -62,7 +62,7 @@ impl Write {
 }
 
 /// A partition as a table of its own.
-fn alone(table: &Table, partition: &Partition) -> Table {
+pub(super) fn alone(table: &Table, partition: &Partition) -> Table {
     let mut alone = Table {
         location: partition.location.clone(),
         storage: (*partition.storage).clone(),
@@ -78,7 +78,7 @@ fn alone(table: &Table, partition: &Partition) -> Table {
 }
 
 /// In a bucketed table that is all files, unless each bucket is known to have one at most.
-fn worth_merging(
+pub fn worth_merging(
     partition: &Partition,
     mut files: Vec<DataFile>,
     target_bytes: u64,
@@ -91,4 +91,13 @@ fn worth_merging(
         files.len() < 2
     };
     if done { Vec::new() } else { files }
+}
+
+pub(super) fn check_mergeable(table: &Table) -> Result<()> {
+    let mut all = table.properties.iter().chain(&table.storage.serde_properties);
+    let skipping = ["skip.header.line.count", "skip.footer.line.count"];
+    let skips = all.find(|(key, count)| skipping.contains(&key.as_str()) && count.trim() != "0");
+    let Some((key, _)) = skips else { return Ok(()) };
+    let message = format!("cannot merge files of {}: they have lines that {key} skips", table.name);
+    Err(Error::refused(None, message))
 }

@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use super::error::external;
+use super::events::EventWriter;
 use super::spec::{Report, Route, Spec};
 use crate::Counters;
 
@@ -27,6 +28,7 @@ pub(super) struct Files {
     spec: Arc<Spec>,
     store: Arc<dyn ObjectStore>,
     counters: Arc<Counters>,
+    task: usize,
     /// Unique to this attempt.
     prefix: String,
     /// What an encoder may hold before it has to end its row group or stripe.
@@ -55,6 +57,7 @@ impl Files {
         Ok(Self {
             store: stores.resolve(&spec.staging).map_err(external)?.0,
             counters: Counters::of(context),
+            task,
             prefix: format!("{}-{task:06}-{}", spec.target, Uuid::new_v4().simple()),
             encoder_bytes: share.clamp(8 * MIB, 256 * MIB),
             open: None,
@@ -95,10 +98,21 @@ impl Files {
     fn create(&self, route: &Route) -> Result<OpenFile> {
         let spec = &self.spec;
         let name = format!("{}-{:06}", self.prefix, self.reports.len());
+        let encoder: Box<dyn FileWriter> = match spec.events {
+            Some(events) => Box::new(EventWriter::new(spec, events, route, self.task)?),
+            None => spec.format.writer(&spec.columns, &spec.options).map_err(external)?,
+        };
         Ok(OpenFile {
-            encoder: spec.format.writer(&spec.columns, &spec.options).map_err(external)?,
+            encoder,
             object: Object::new(self.store.clone(), spec.staging.child(&name)),
-            report: Report { target: spec.target, route: route.clone(), name, size: 0, rows: 0 },
+            report: Report {
+                target: spec.target,
+                route: route.clone(),
+                task: self.task,
+                name,
+                size: 0,
+                rows: 0,
+            },
         })
     }
 

@@ -57,6 +57,15 @@ pub async fn load_data(snapshot: &Snapshot, load: Load) -> Result<Written> {
         }
     };
     let written = Written::new(files.iter(), usize::from(table.is_partitioned()));
+    let mut files = files;
+    if table.is_transactional() {
+        // Hive's readers take the bucket from the name, and `bucket_` would announce events.
+        for (number, file) in files.iter_mut().enumerate() {
+            let extension = file.name.find('.').and_then(|dot| file.name.get(dot..));
+            let extension = extension.filter(|_| !table.has_row_ids()).unwrap_or_default();
+            file.name = format!("{number:06}_0{extension}");
+        }
+    }
     let mode = if overwrite { WriteMode::Overwrite } else { WriteMode::Append };
     let directories = vec![DirectoryWrite { partition, mode, files, bucketed: false }];
     Ok(written.committed(staging.commit(vec![Change::Write { table, directories }]).await?))

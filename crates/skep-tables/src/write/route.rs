@@ -22,11 +22,10 @@ use skep_catalog::DEFAULT_PARTITION;
 use skep_types::{HiveType, cast, hash};
 
 use super::error::external;
+use super::events::split_actions;
 use super::exec::{only, properties};
 use super::spec::{Route, Spec};
-
-/// Ends each value of a label. No UTF-8 text holds it.
-const SEPARATOR: u8 = 0xff;
+use crate::scan::acid::SEPARATOR;
 
 /// Gives the data columns, the label and the row's number.
 #[derive(Debug)]
@@ -112,10 +111,14 @@ fn route(
     batch: &RecordBatch,
     next: &mut u64,
 ) -> Result<RecordBatch> {
-    let numbers = *next..*next + batch.num_rows() as u64;
-    *next = numbers.end;
     let mut columns = batch.columns().iter().take(spec.columns.len()).cloned().collect_vec();
-    columns.extend([labels(spec, batch)?, Arc::new(UInt64Array::from_iter_values(numbers))]);
+    let mut labels = labels(spec, batch)?;
+    if spec.events.is_some_and(|events| events.has_actions) {
+        (columns, labels) = split_actions(spec, &columns, &labels)?;
+    }
+    let numbers = *next..*next + labels.len() as u64;
+    *next = numbers.end;
+    columns.extend([labels, Arc::new(UInt64Array::from_iter_values(numbers))]);
     Ok(RecordBatch::try_new(schema.clone(), columns)?)
 }
 

@@ -11,6 +11,7 @@ use skep_formats::{Format, WriteOptions};
 use skep_types::{Column, hash};
 
 use super::error::external;
+use super::events::Events;
 
 /// How to write the rows of one target. They have `columns`, then `dynamic`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +26,8 @@ pub(super) struct Spec {
     /// The partition columns whose values come from the rows.
     pub dynamic: Vec<Column>,
     pub buckets: Option<Bucketing>,
+    /// Set if the table's rows have ids.
+    pub events: Option<Events>,
     /// Makes as few files as can be, at the price of speed.
     pub one_task: bool,
     /// Whether tasks with few rows may share a file.
@@ -62,6 +65,7 @@ pub(super) struct Route {
 pub(super) struct Report {
     pub target: usize,
     pub route: Route,
+    pub task: usize,
     /// Names sort in the order of the rows.
     pub name: String,
     pub size: u64,

@@ -1,5 +1,7 @@
 //! One statement's targets, from its plan to its commit.
 
+mod transaction;
+
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -16,6 +18,7 @@ use skep_types::hash;
 
 use super::node::WriteNode;
 use super::spec::{Bucketing, Report, Spec};
+
 use super::{Error, Result, WriteOptions};
 use crate::{OpenTable, ScanOptions, format_with};
 
@@ -77,12 +80,20 @@ pub struct Write {
     pub(super) targets: Vec<Target>,
     /// Committed along with the rows.
     changes: Vec<Change>,
+    pub(super) transaction: transaction::Transaction,
 }
 
 impl Write {
     pub fn begin(snapshot: &Snapshot, options: WriteOptions) -> Self {
         let (snapshot, staging) = (snapshot.clone(), Staging::new(snapshot));
-        Self { snapshot, staging, options, targets: Vec::new(), changes: Vec::new() }
+        Self {
+            snapshot,
+            staging,
+            options,
+            targets: Vec::new(),
+            changes: Vec::new(),
+            transaction: Default::default(),
+        }
     }
 
     pub async fn insert(&mut self, insert: Insert, rows: LogicalPlan) -> Result<()> {
@@ -200,7 +211,7 @@ impl Write {
         let columns = table.storage.data_columns();
         // A format that cannot hold these columns says so now, even if no row comes.
         format.writer(&columns, &options)?;
-        Ok(Spec {
+        let spec = Spec {
             target: self.targets.len(),
             name: table.name.to_string(),
             staging: self.staging.folder().clone(),
@@ -214,11 +225,13 @@ impl Write {
                 .map(Field::column)
                 .collect(),
             buckets: bucketing(table)?,
+            events: None,
             one_task: false,
             may_merge: self.options.may_merge,
             target_file_bytes: self.options.target_file_bytes,
             max_partitions_per_task: self.options.max_dynamic_partitions_per_task,
-        })
+        };
+        if table.has_row_ids() { spec.with_events() } else { Ok(spec) }
     }
 
     /// The plan whose rows [`Self::commit`] takes. `None` if there is nothing to write.
@@ -234,7 +247,11 @@ impl Write {
     /// Commits the files that the plan's output describes.
     pub async fn commit(self, output: &[RecordBatch]) -> Result<Written> {
         match self.prepare(output).await {
-            Ok((changes, written)) => Ok(written.committed(self.staging.commit(changes).await?)),
+            Ok((changes, written)) => {
+                let committed = self.staging.commit(changes).await.map_err(Error::from);
+                self.transaction.close(&committed).await;
+                Ok(written.committed(committed?))
+            }
             Err(error) => {
                 self.abort().await;
                 Err(error)
@@ -245,6 +262,7 @@ impl Write {
     /// Deletes whatever the tasks wrote.
     pub async fn abort(self) {
         self.staging.discard().await;
+        self.transaction.abort().await;
     }
 
     /// Writes the directories, and gives the changes that write the tables.
@@ -258,10 +276,13 @@ impl Write {
             return Err(Error::refused(None, message));
         }
         reports.sort_by(|a, b| a.name.cmp(&b.name));
+        let deltas = self.delta_changes(&mut reports).await?;
         let mut reports = reports.into_iter().into_group_map_by(|report| report.target);
         let mut tables: IndexMap<_, (Arc<Table>, IndexMap<_, DirectoryWrite>)> = IndexMap::new();
         let mut directories = Vec::new();
-        for Target { destination, spec, .. } in &self.targets {
+        for Target { destination, spec, .. } in
+            self.targets.iter().filter(|it| !it.is_transactional())
+        {
             let groups =
                 self.files_by_partition(spec, reports.remove(&spec.target).unwrap_or_default())?;
             let (table, static_values, mode) = match destination {
@@ -290,7 +311,10 @@ impl Write {
         let writes = || tables.values().flat_map(|(_, writes)| writes.values());
         let files = writes().flat_map(|write| &write.files);
         let files = files.chain(directories.iter().flat_map(|(_, files)| files));
-        let written = Written::new(files, writes().filter(|it| !it.partition.is_empty()).count());
+        let (added, partitions): (Vec<_>, Vec<_>) = deltas.iter().map(transaction::added).unzip();
+        let partitions = partitions.iter().sum::<usize>()
+            + writes().filter(|it| !it.partition.is_empty()).count();
+        let written = Written::new(files.chain(added.into_iter().flatten()), partitions);
         for (location, files) in &directories {
             self.staging.replace_directory(location, files).await?;
         }
@@ -299,7 +323,7 @@ impl Write {
             table,
             directories: writes.into_values().collect(),
         });
-        Ok((self.changes.iter().cloned().chain(changes).collect(), written))
+        Ok((self.changes.iter().cloned().chain(changes).chain(deltas).collect(), written))
     }
 
     /// A target's files under Hive's names, by their dynamic partition values.

@@ -1,0 +1,124 @@
+//! A compaction of one partition of a transactional table, as a plan like any other write's.
+
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
+use skep_catalog::{
+    Compaction, DataFile, DeltaFolder, DeltaKind, Field, Operation, Partition, Purpose, Table,
+    Ticket, WriteMode,
+};
+use skep_formats::acid::flat_columns;
+
+use super::concatenate::{alone, check_mergeable};
+use super::spec::Spec;
+use super::statement::{Destination, Write};
+use super::{Result, RowAction};
+use crate::{OpenTable, ScanOptions, format_of, row_id_columns};
+
+impl Write {
+    /// False if there is nothing to compact. An unpartitioned table is its own only partition.
+    pub async fn compact(
+        &mut self,
+        table: &Arc<Table>,
+        partition: &Partition,
+        kind: Compaction,
+    ) -> Result<bool> {
+        let files = self.snapshot.compactable(table, partition, kind).await?;
+        if files.is_empty() {
+            return Ok(false);
+        }
+        self.transaction.operation = Some(Operation::Compact(kind));
+        let mut alone = alone(table, partition);
+        // Files that describe themselves may have columns that their partition does not declare.
+        if format_of(&alone, &alone.storage)?.has_footer() {
+            alone.storage.columns.clone_from(&table.storage.columns);
+        }
+        check_mergeable(&alone)?;
+        let destination = || Destination::Table {
+            table: table.clone(),
+            static_values: partition.values.clone(),
+            mode: WriteMode::Replace(files.clone()),
+        };
+        if !table.has_row_ids() {
+            let spec = Spec { one_task: true, ..self.spec(&alone, 0)? };
+            let rows = self.read(alone, &files)?.project(data(&spec))?.build()?;
+            return self.add(destination(), spec, rows).map(|()| true);
+        }
+        let directory = partition.directory()?;
+        let folder = |file: &DataFile| DeltaFolder::of(directory, file);
+        let last = files.iter().map(|file| folder(file).last).max().unwrap_or_default();
+        // A minor compaction keeps the deleted rows and what deletes them, each in a delta.
+        let (deletes, rows): (Vec<_>, Vec<_>) = (files.iter().cloned())
+            .partition(|it| kind == Compaction::Minor && folder(it).kind == DeltaKind::Deletes);
+        let plans = [self.kept_rows(&alone, &rows)?, self.delete_events(&alone, &deletes)?];
+        for (plan, files) in plans.into_iter().zip([rows, deletes]) {
+            let mut spec = self.spec(&alone, 0)?.with_actions();
+            spec.events.get_or_insert_default().write = last;
+            if !files.is_empty() {
+                self.add(destination(), spec, plan)?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Puts a compaction that could not even be planned into the table's history.
+    pub async fn record_failed_compaction(
+        &self,
+        table: &Arc<Table>,
+        partition: &Partition,
+        kind: Compaction,
+        failure: String,
+    ) {
+        let (operation, partition) = (Operation::Compact(kind), partition.values.clone());
+        let tables = vec![(table.clone(), Purpose { operation, partition })];
+        if let Ok(ticket) = Ticket::open(self.snapshot.catalog(), tables).await {
+            ticket.end(Some(failure)).await;
+        }
+    }
+
+    fn read(&self, table: Table, files: &[DataFile]) -> Result<LogicalPlanBuilder> {
+        let options = ScanOptions {
+            virtual_columns: true,
+            settings: self.options.settings.clone(),
+            ..ScanOptions::new(self.options.zone)
+        };
+        let stores = self.snapshot.catalog().stores().clone();
+        let table = OpenTable::new(Arc::new(table), self.snapshot.limited_to(files), stores);
+        Ok(LogicalPlanBuilder::scan("deltas", provider_as_source(table.provider(options)?), None)?)
+    }
+
+    fn kept_rows(&self, table: &Table, files: &[DataFile]) -> Result<LogicalPlan> {
+        let columns = table.storage.data_columns().into_iter().chain(row_id_columns());
+        let values = columns.map(|it| column(&it.name)).chain([lit(RowAction::Keep as i8)]);
+        Ok(self.read(table.clone(), files)?.project(numbered(values))?.build()?)
+    }
+
+    /// Reads the events as the rows of an insert-only table.
+    fn delete_events(&self, table: &Table, files: &[DataFile]) -> Result<LogicalPlan> {
+        let mut events = table.clone();
+        events.properties.insert("transactional_properties".into(), "insert_only".into());
+        events.storage.columns = flat_columns(&[]).into_iter().map(Field::from).collect();
+        events.storage.buckets = None;
+        let mut values = Vec::new();
+        for field in &table.storage.columns {
+            values.push(lit(ScalarValue::try_from(&field.ty.arrow())?));
+        }
+        values.extend(events.storage.columns.iter().skip(1).take(3).map(|it| column(&it.name)));
+        values.extend([lit(ScalarValue::Binary(Some(Vec::new()))), lit(RowAction::Delete as i8)]);
+        Ok(self.read(events, files)?.project(numbered(values.into_iter()))?.build()?)
+    }
+}
+
+fn column(name: &str) -> Expr {
+    Expr::Column(datafusion::common::Column::new_unqualified(name))
+}
+
+fn data(spec: &Spec) -> Vec<Expr> {
+    spec.columns.iter().map(|it| column(&it.name)).collect()
+}
+
+fn numbered(values: impl Iterator<Item = Expr>) -> Vec<Expr> {
+    values.enumerate().map(|(index, value)| value.alias(format!("_col{index}"))).collect()
+}

@@ -1,0 +1,26 @@
+CREATE TRANSACTIONAL TABLE t (k INT, v STRING) CLUSTERED BY (k) INTO 2 BUCKETS;
+CREATE VIEW placed AS
+SELECT k, v, ROW__ID.writeid, regexp_extract(INPUT__FILE__NAME, '/t/([a-z_0-9]+?)(_v[0-9]+)?/', 1) FROM t;
+INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c');
+INSERT INTO t VALUES (4, 'd');
+UPDATE t SET v = 'B' WHERE k = 2;
+DELETE FROM t WHERE k = 3;
+ALTER TABLE t COMPACT 'minor' AND WAIT;
+SELECT * FROM placed ORDER BY k;
+DELETE FROM t WHERE k = 1;
+ALTER TABLE t ADD COLUMNS (n INT);
+UPDATE t SET n = 7 WHERE k = 4;
+ALTER TABLE t COMPACT 'major';
+SELECT * FROM placed ORDER BY k;
+DELETE FROM t WHERE k = 2;
+SELECT * FROM t;
+DELETE FROM t;
+ALTER TABLE t CONCATENATE;
+SELECT count(*) FROM t;
+
+CREATE TABLE log (n INT) CLUSTERED BY (n) SORTED BY (n DESC) INTO 1 BUCKETS
+TBLPROPERTIES ('transactional'='true', 'transactional_properties'='insert_only');
+INSERT INTO log VALUES (1), (3);
+INSERT INTO log VALUES (2), (4);
+ALTER TABLE log COMPACT 'major' AND WAIT;
+SELECT n, INPUT__FILE__NAME LIKE '%/log/base_0000002_v%/000000_0' FROM log;
