@@ -38,7 +38,7 @@ pub const MAX_NESTING: usize = 1_000;
 /// How deeply queries, joins in parentheses and types may nest.
 pub const MAX_QUERY_NESTING: usize = 100;
 /// The height of an expression's tree, which each operator of `a + b + ...` adds one to.
-pub const MAX_DEPTH: usize = 10_000;
+pub const MAX_DEPTH: usize = 1_000;
 /// How many times a variable's value may lead to another variable, as in Hive.
 pub const MAX_VARIABLE_DEPTH: usize = 40;
 

@@ -79,6 +79,13 @@ pub enum Destination {
 
 impl Planner<'_> {
     pub async fn query(&self, query: &ast::Query) -> Result<QueryPlan> {
+        let mut result = self.view(query).await?;
+        query::name_result(self.settings, query, &mut result);
+        Ok(result)
+    }
+
+    /// As [`Planner::query`], with the columns named as those of a subquery are.
+    pub async fn view(&self, query: &ast::Query) -> Result<QueryPlan> {
         let sources = Sources::of_query(self, query).await?;
         let statement = Statement::new(*self, &sources);
         query::finish(statement.env(), query::plan(statement.env(), query)?)

@@ -23,6 +23,8 @@ use Allowed::{DefaultOnly, Flag, Number, OneOf, Text, Zone};
 
 /// Name, default and allowed values.
 const KNOWN: &[(&str, &str, Allowed)] = &[
+    ("hive.autogen.columnalias.prefix.includefuncname", "false", DefaultOnly),
+    ("hive.autogen.columnalias.prefix.label", "_c", Text),
     ("hive.cli.errors.ignore", "false", Flag),
     ("hive.cli.print.current.db", "false", Flag),
     ("hive.cli.print.header", "false", Flag),

@@ -188,7 +188,8 @@ fn mark_join(
 }
 
 /// One DataFusion node computes only functions that share their partitioning and order.
-fn windows(mut input: LogicalPlan, functions: Vec<Definition>) -> Result<LogicalPlan> {
+fn windows(input: LogicalPlan, mut functions: Vec<Definition>) -> Result<LogicalPlan> {
+    let mut input = fix_random_keys(input, &mut functions)?;
     let mut groups = indexmap::IndexMap::<_, Vec<Expr>>::new();
     for (slot, expr) in functions {
         let window = match &expr {
@@ -203,6 +204,25 @@ fn windows(mut input: LogicalPlan, functions: Vec<Definition>) -> Result<Logical
         input = LogicalPlan::Window(Window::try_new(functions, Arc::new(input))?);
     }
     Ok(input)
+}
+
+/// A key such as `rand()` must have one value in the shuffle, the sort and the window.
+fn fix_random_keys(input: LogicalPlan, functions: &mut [Definition]) -> Result<LogicalPlan> {
+    let mut fixed = Vec::new();
+    for (slot, expr) in functions {
+        let Expr::WindowFunction(call) = expr else { continue };
+        let order = call.params.order_by.iter_mut().map(|key| &mut key.expr);
+        for key in call.params.partition_by.iter_mut().chain(order).filter(|key| key.is_volatile())
+        {
+            let name = Slot::new_unqualified(format!("{}#key{}", slot.name, fixed.len()));
+            fixed.push((name.clone(), std::mem::replace(key, name.into())));
+        }
+    }
+    if fixed.is_empty() {
+        return Ok(input);
+    }
+    let all = input.schema().columns().into_iter().collect();
+    extend(input, &all, fixed)
 }
 
 /// DataFusion drops a key that it believes another decides, and it believes so wrongly of rows that a

@@ -126,6 +126,11 @@ fn range(key: &mut Typed, frame: ast::Frame) -> Result<Option<WindowFrame>> {
     let offset = |offset: u64, beyond: bool| {
         Ok(match ScalarValue::UInt64(Some(offset)).cast_to(&layout)? {
             ScalarValue::Int64(n) if beyond => ScalarValue::Int64(n.map(|n| n.saturating_add(1))),
+            // Hive drops the fraction of the distance between two decimals.
+            ScalarValue::Decimal128(n, precision, scale) if !key.ty.is_datetime() => {
+                let step = 10_i128.pow(scale.unsigned_abs().into()) - i128::from(!beyond);
+                ScalarValue::Decimal128(n.map(|n| n.saturating_add(step)), precision, scale)
+            }
             ScalarValue::Decimal128(n, precision, scale) if beyond => {
                 ScalarValue::Decimal128(n.map(|n| n + 1), precision, scale)
             }

@@ -1,6 +1,6 @@
 //! Joins: ON, USING and UNIQUEJOIN.
 
-use datafusion::logical_expr::{Expr, lit};
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator, lit};
 use itertools::Itertools;
 use skep_functions::Typed;
 use skep_hiveql::ast::{self, Ident, JoinCondition};
@@ -46,15 +46,16 @@ fn join(env: Env, left: Relation, right: Relation, written: &ast::Join) -> Resul
             }
         }
     }
+    let [left, right] = fix_random_keys(env, [left.node, right.node], &mut conditions);
     let node = match written.kind {
         ast::JoinKind::Inner if !subqueries.is_empty() => filter(
-            left.node.join(JoinKind::Inner, right.node, Vec::new()),
+            left.join(JoinKind::Inner, right, Vec::new()),
             conditions,
             subqueries,
             env.namer(),
         )?,
         kind => {
-            let (left, right) = attach_to_sides(env, left.node, right.node, subqueries)?;
+            let (left, right) = attach_to_sides(env, left, right, subqueries)?;
             match kind {
                 ast::JoinKind::Inner => left.join(JoinKind::Inner, right, conditions),
                 ast::JoinKind::Left => left.join(JoinKind::Left, right, conditions),
@@ -70,6 +71,36 @@ fn join(env: Env, left: Relation, right: Relation, written: &ast::Join) -> Resul
         return Ok(Relation::new(node, fields));
     }
     merge_shared(env, Relation::new(node, fields), shared, written.kind)
+}
+
+/// Scripts spread a skewed key with `rand()`. Such a key is drawn once for each row of its side.
+fn fix_random_keys(env: Env, sides: [Node; 2], conditions: &mut [Expr]) -> [Node; 2] {
+    if !conditions.iter().any(Expr::is_volatile) {
+        return sides;
+    }
+    let outputs = sides.each_ref().map(Node::outputs);
+    let is_of =
+        |key: &Expr, side: usize| key.column_refs().iter().all(|slot| outputs[side].contains(slot));
+    let mut columns = [Columns::new(env), Columns::new(env)];
+    for condition in conditions {
+        let Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Eq | Operator::IsNotDistinctFrom,
+            right,
+        }) = condition
+        else {
+            continue;
+        };
+        let pairing =
+            [[0, 1], [1, 0]].into_iter().find(|&[a, b]| is_of(left, a) && is_of(right, b));
+        for (key, side) in [left, right].into_iter().zip(pairing.into_iter().flatten()) {
+            if key.is_volatile() {
+                **key = column(&columns[side].slot("key", (**key).clone()));
+            }
+        }
+    }
+    let ([left, right], [of_left, of_right]) = (sides, columns);
+    [of_left.add_to(left), of_right.add_to(right)]
 }
 
 fn check_aliases(left: &[Field], right: &[Field]) -> Result<()> {

@@ -3,6 +3,7 @@
 mod from;
 mod grouping;
 mod join;
+mod naming;
 mod order;
 mod select;
 mod set_operation;
@@ -15,6 +16,7 @@ use skep_hiveql::ast::{self, QueryBody};
 use skep_types::Column;
 
 pub(crate) use join::plan as joins;
+pub(crate) use naming::name_result;
 pub(crate) use transform::Arrangement;
 pub(crate) use values::plan_as as values_as;
 

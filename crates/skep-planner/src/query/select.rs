@@ -10,7 +10,7 @@ use skep_hiveql::Span;
 use skep_hiveql::ast::{self, ExprKind, Ident};
 
 use super::grouping::{self, Keys};
-use super::{Columns, from, join, order};
+use super::{Columns, from, join, naming, order};
 use crate::algebra::{Definition, Node, Slot, Subquery};
 use crate::bind::{Binder, Groups, attach_subqueries, filter};
 use crate::error::{Error, Result, code};
@@ -167,7 +167,7 @@ fn input(env: Env, select: &ast::Select, shared: Option<Relation>) -> Result<Rel
 
 fn items<'a>(env: Env, scope: &Scope<'a>, list: &'a [ast::SelectItem]) -> Result<Vec<Item<'a>>> {
     let mut items = Vec::new();
-    for ast::SelectItem { expr, aliases } in list {
+    for (position, ast::SelectItem { expr, aliases }) in list.iter().enumerate() {
         let span = expr.span;
         let columns = match &expr.kind {
             ExprKind::Star(qualifier) => {
@@ -201,7 +201,10 @@ fn items<'a>(env: Env, scope: &Scope<'a>, list: &'a [ast::SelectItem]) -> Result
             },
             _ => (None, None),
         };
-        let name = name.map_or_else(|| format!("_c{}", items.len()), |name| name.name.clone());
+        let name = name.map_or_else(
+            || naming::by_position(env.settings(), position),
+            |name| name.name.clone(),
+        );
         items.push(Item { name, table, source: ItemSource::Expression(expr), span });
     }
     Ok(items)

@@ -50,7 +50,7 @@ impl Execution<'_> {
         view: &mut Table,
         query: &WithText<Query>,
     ) -> Result<QueryPlan> {
-        let planned = self.planner().query(&query.node).await?;
+        let planned = self.planner().view(&query.node).await?;
         let mut sources = Vec::new();
         for source in self.sources() {
             let name = &source.table().name;

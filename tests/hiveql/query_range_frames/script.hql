@@ -1,0 +1,14 @@
+CREATE TABLE t (n INT);
+INSERT INTO t VALUES (1), (2), (3), (5), (NULL);
+-- A row at exactly the nearer offset is outside the frame.
+SELECT n,
+  sum(n) OVER (ORDER BY n RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING),
+  sum(n) OVER (ORDER BY n RANGE BETWEEN 1 FOLLOWING AND 3 FOLLOWING),
+  sum(n) OVER (ORDER BY double(n) RANGE BETWEEN 3 PRECEDING AND 1 PRECEDING),
+  count(*) OVER (ORDER BY CAST(n AS DECIMAL(5, 2)) RANGE BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING),
+  count(*) OVER (ORDER BY n RANGE BETWEEN 1 FOLLOWING AND 1 FOLLOWING)
+FROM t ORDER BY n;
+-- 1.5 is within 1 of 0 and of 3, as the fraction of a distance does not count.
+SELECT count(*) OVER (ORDER BY d RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM (VALUES (0.0 d), (1.5), (3.0)) v ORDER BY d;
+SELECT n FROM t QUALIFY row_number() OVER (ORDER BY n DESC NULLS LAST) = 2;
+SELECT sum(place) FROM (SELECT rank() OVER (ORDER BY rand()) AS place FROM t) shuffled;

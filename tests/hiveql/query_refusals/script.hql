@@ -1,0 +1,13 @@
+SET hive.cli.errors.ignore=true;
+CREATE TABLE l (id INT, k INT, v INT);
+INSERT INTO l VALUES (1, 1, 10), (2, 2, NULL), (3, NULL, 30), (4, 4, 40);
+CREATE TABLE r (id INT, k INT, v INT);
+INSERT INTO r VALUES (1, 1, 10), (2, 1, 11), (3, NULL, NULL), (4, 5, 50);
+SELECT 'ambiguous', k FROM l JOIN r ON l.id = r.id;
+SELECT 'not grouped', v FROM l GROUP BY k;
+SELECT 'no groups' FROM l HAVING k > 0;
+SELECT 'window', k FROM l GROUP BY k HAVING rank() OVER (ORDER BY k) = 1;
+SELECT 'natural' FROM l NATURAL JOIN r;
+WITH c AS (SELECT 'twice'), c AS (SELECT 'twice') SELECT * FROM c;
+SELECT 'families', 1 UNION ALL SELECT 'families', 'a';
+SELECT 'only this runs';
