@@ -103,7 +103,9 @@ impl Call {
 
     pub fn double(self, body: impl Fn(Row) -> Value<f64> + Shared) -> Result<Typed> {
         self.returns(HiveType::Double, move |args| {
-            args.primitives::<Float64Type>(&mut |row| body(row))
+            // The processor's own NaN has its sign set, which would sort it first instead of last.
+            let settled = |x: f64| if x.is_nan() { f64::NAN } else { x };
+            args.primitives::<Float64Type>(&mut |row| body(row).map(settled))
         })
     }
 

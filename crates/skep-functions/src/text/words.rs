@@ -110,8 +110,8 @@ fn pieces(mut text: &str, length: fn(&str) -> usize) -> impl Iterator<Item = &st
     })
 }
 
-/// As in Java, `!` and `?` always end a sentence, and a full stop does unless no space follows it
-/// or the next word starts in lower case or with a digit.
+/// As in Java, `!` and `?` always end a sentence, and a full stop does before a word that comes
+/// after an opening mark, after two spaces, or after one and is not in lower case.
 fn sentence_length(text: &str) -> usize {
     let trails = |c| matches!(c, '.' | '!' | '?' | '"' | '\'' | ')' | ']' | '”' | '’');
     let mut rest = text;
@@ -120,9 +120,15 @@ fn sentence_length(text: &str) -> usize {
             rest[at..].trim_start_matches(['。', '！', '？']).trim_start_matches(trails);
         let marks = &rest[at..rest.len() - after_mark.len()];
         rest = after_mark.trim_start();
-        let spaced = rest.len() < after_mark.len();
-        let goes_on = rest.starts_with(|c: char| c.is_lowercase() || c.is_numeric());
-        if marks.contains(['!', '?', '。', '！', '？']) || spaced && !goes_on {
+        let spaces = after_mark.len() - rest.len();
+        let opens = |c: char| !(c.is_alphanumeric() || c.is_whitespace() || ".,!?)]".contains(c));
+        let word = rest.trim_start_matches(opens);
+        let is_opened = word.len() < rest.len() || spaces == 0 && marks.ends_with(['"', '\'']);
+        let begins = |first: char| {
+            first.is_alphabetic()
+                && (is_opened || spaces > 1 || spaces == 1 && !first.is_lowercase())
+        };
+        if marks.contains(['!', '?', '。', '！', '？']) || word.starts_with(begins) {
             return text.len() - rest.len();
         }
     }
