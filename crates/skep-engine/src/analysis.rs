@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::displayable;
 
 use crate::exchange::StageOutput;
@@ -18,6 +19,10 @@ pub(crate) fn operators(plan: &Plan) -> String {
     let mut text = String::new();
     let mut pending = vec![(1, plan)];
     while let Some((depth, node)) = pending.pop() {
+        if let Some(wrapper) = node.downcast_ref::<CooperativeExec>() {
+            pending.push((depth, wrapper.input()));
+            continue;
+        }
         let line = displayable(node.as_ref()).one_line().to_string();
         let metrics = node.metrics().unwrap_or_default();
         let time = metrics.elapsed_compute().filter(|nanos| *nanos > 0);

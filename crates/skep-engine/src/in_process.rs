@@ -1,18 +1,21 @@
 //! Runs a plan on this process's cores. Exchanges are channels, and nothing is shuffled to files.
 
-use std::sync::Arc;
+use std::io;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use datafusion::common::Result;
+use datafusion::common::{Result, exec_datafusion_err};
 use datafusion::execution::memory_pool::PeakRecordingPool;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::execute_stream;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::stream::{RecordBatchReceiverStream, RecordBatchStreamAdapter};
 use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio::runtime::{Builder, Runtime};
 
+use crate::executor::STACK_BYTES;
 use crate::joins::worst_table_bytes;
 use crate::memory::{Budget, MIB, size};
 use crate::operators::{Plan, bound_memory, find, partitions, scanned_bytes};
@@ -52,12 +55,12 @@ impl InProcess {
     }
 
     pub(crate) fn execute(&self) -> Result<SendableRecordBatchStream> {
-        let Self { plan, context, .. } = self;
-        if partitions(plan) > 1 && find::<RepartitionExec>(plan).is_empty() {
-            in_order(plan, context)
-        } else {
-            execute_stream(Arc::clone(plan), Arc::clone(context))
+        let mut plan = Arc::clone(&self.plan);
+        if partitions(&plan) != 1 && !find::<RepartitionExec>(&plan).is_empty() {
+            plan = Arc::new(CoalescePartitionsExec::new(plan));
         }
+        let _on_its_threads = threads()?.enter();
+        in_order(&plan, &self.context)
     }
 
     /// Runs the plan, drops its rows and tells what each operator did.
@@ -75,6 +78,14 @@ impl InProcess {
     }
 }
 
+/// Plans get threads of their own, so that a busy one cannot keep Ctrl-C or a probe from being heard.
+fn threads() -> Result<&'static Runtime> {
+    static THREADS: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+        Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()
+    });
+    THREADS.as_ref().map_err(|error| exec_datafusion_err!("cannot start threads: {error}"))
+}
+
 /// Runs all partitions at once and gives their rows in turn, so that a plain scan keeps the order
 /// of its files. Behind an exchange this would pile up the rows of the waiting partitions.
 fn in_order(plan: &Plan, context: &Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
@@ -85,8 +96,13 @@ fn in_order(plan: &Plan, context: &Arc<TaskContext>) -> Result<SendableRecordBat
         let sender = receiver.tx();
         receiver.spawn(async move {
             while let Some(batch) = batches.next().await {
-                let failed = batch.is_err();
-                if sender.send(batch).await.is_err() || failed {
+                if batch.is_err() {
+                    // The caller may undo a write, so the writers stop before it hears.
+                    drop(batches);
+                    sender.send(batch).await.ok();
+                    break;
+                }
+                if sender.send(batch).await.is_err() {
                     break;
                 }
             }

@@ -1,15 +1,18 @@
-//! Joins in one process: whether the threads share a hash table, and how far its keys reach down.
+//! Joins in one process: which side is hashed, whether the threads share that table, and how far
+//! its keys reach down.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{JoinType, Result};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{CastExpr, Column};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_plan::aggregates::AggregateExec;
-use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
+use datafusion::physical_plan::joins::{
+    CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode,
+};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
@@ -26,6 +29,41 @@ pub(crate) fn worst_table_bytes(build: &Plan) -> u64 {
     let scans = find::<ScanExec>(build).into_iter().map(|scan| estimated_bytes(scan));
     let bytes = scans.fold(0, u64::saturating_add).max(estimated_bytes(build.as_ref()));
     bytes.saturating_mul(TABLE_GROWTH)
+}
+
+/// Swaps the sides of a join only where DataFusion's estimates clearly call for it.
+///
+/// It takes any filter that it cannot analyse to keep a fifth of the rows. The planner's guesses
+/// are finer, and it has put the smaller side of each inner join on the left; but it knows nothing
+/// of the partitions and blocks that were pruned since.
+pub(crate) fn correct_build_sides(plan: Plan) -> Result<Plan> {
+    plan.transform_up(|node| {
+        let [left, right] = node.children()[..] else { return Ok(Transformed::no(node)) };
+        let (left, right) = (left.as_ref(), right.as_ref());
+        let left_exceeds = |times: f64| match estimated_rows(left).zip(estimated_rows(right)) {
+            Some((left, right)) => left as f64 > right as f64 * times,
+            None => estimated_bytes(left) as f64 > estimated_bytes(right) as f64 * times,
+        };
+        let chosen = if let Some(join) = node.downcast_ref::<HashJoinExec>() {
+            if left_exceeds(if join.join_type == JoinType::Inner { 3.0 } else { 1.5 }) {
+                join.swap_inputs(PartitionMode::Partitioned)
+            } else {
+                join.builder().with_partition_mode(PartitionMode::Partitioned).build_exec()
+            }
+        } else if let Some(join) = node.downcast_ref::<NestedLoopJoinExec>()
+            && left_exceeds(1.0)
+        {
+            join.swap_inputs()
+        } else if let Some(join) = node.downcast_ref::<CrossJoinExec>()
+            && left_exceeds(1.0)
+        {
+            join.swap_inputs()
+        } else {
+            return Ok(Transformed::no(node));
+        };
+        chosen.map(Transformed::yes)
+    })
+    .data()
 }
 
 /// Lets the threads share one hash table where that is the faster way and it is sure to fit.

@@ -20,7 +20,7 @@ use datafusion::prelude::SessionConfig;
 use skep_catalog::Stores;
 use skep_tables::{Counters, ScanExec};
 
-use crate::joins::{add_sieves, has_ambiguous_filter, share_tables};
+use crate::joins::{add_sieves, correct_build_sides, has_ambiguous_filter, share_tables};
 use crate::operators::{ConcatExec, Plan, fence_joins, partitions, remove_fences};
 use crate::stages::Sizing;
 
@@ -72,12 +72,14 @@ pub(crate) fn for_one_thread(draft: Plan) -> Result<Plan> {
 pub(crate) fn for_threads(draft: Plan, options: &ConfigOptions, for_tables: u64) -> Result<Plan> {
     let mut options = options.clone();
     let threads = options.execution.target_partitions;
-    let plan = share_tables(choose_build_sides(draft)?, threads, for_tables)?;
+    let plan = share_tables(correct_build_sides(draft)?, threads, for_tables)?;
     if has_ambiguous_filter(&plan) {
         disable_dynamic_filters(&mut options);
     }
     // The bounds of MIN and MAX follow names too, and seldom skip a block.
     options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    // A longer list skips no more blocks than its bounds, and is slower to test than the table.
+    options.optimizer.hash_join_inlist_pushdown_max_distinct_values = 20;
     add_sieves(&optimize(plan, options)?)
 }
 

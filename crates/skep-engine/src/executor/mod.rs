@@ -36,7 +36,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(25);
 /// How long an executor that has lost its scheduler may take to remove what it was uploading.
 const LAST_RITES: Duration = Duration::from_secs(5);
 /// Expressions are evaluated by recursion. Untouched stack costs no memory.
-const STACK_BYTES: usize = 256 << 20;
+pub(crate) const STACK_BYTES: usize = 256 << 20;
 
 pub struct ExecutorOptions {
     /// The scheduler's URL.

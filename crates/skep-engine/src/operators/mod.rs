@@ -11,10 +11,12 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::physical_expr::expressions::lit;
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec};
+use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::limit::LocalLimitExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::WindowAggExec;
 use datafusion::physical_plan::{
     ChildrenPropertiesMode, ExecutionPlan, ExecutionPlanProperties, ReplaceChildrenOptions,
@@ -88,7 +90,8 @@ pub(crate) fn estimated_bytes(plan: &dyn ExecutionPlan) -> u64 {
     inputs.fold(0, u64::saturating_add)
 }
 
-/// Replaces the operators that hold any amount of rows in memory with ones that do not.
+/// Replaces the operators that hold any amount of rows in memory with ones that do not, and
+/// makes those that multiply rows yield.
 ///
 /// The build sides of the joins that are `at_risk` get `allowance` bytes in each partition.
 pub(crate) fn bound_memory(
@@ -100,7 +103,12 @@ pub(crate) fn bound_memory(
         if let Some(window) = node.downcast_ref::<WindowAggExec>() {
             return Ok(Transformed::yes(Arc::new(PartitionWindowExec::new(window)) as Plan));
         }
+        // One batch of input can keep these busy for long, and a cancel must get its turn.
+        if node.is::<HashJoinExec>() || node.is::<NestedLoopJoinExec>() || node.is::<UnnestExec>() {
+            return Ok(Transformed::yes(Arc::new(CooperativeExec::new(node)) as Plan));
+        }
         if node.is::<CrossJoinExec>() {
+            let node = Arc::new(CooperativeExec::new(node));
             // It gives a batch for each left row, however few the right ones, and a filter fills batches.
             return Ok(Transformed::yes(Arc::new(FilterExec::try_new(lit(true), node)?) as Plan));
         }
