@@ -1446,3 +1446,322 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: compactionpolicies.skep.dev
+spec:
+  group: skep.dev
+  names:
+    categories:
+    - skep
+    kind: CompactionPolicy
+    plural: compactionpolicies
+    singular: compactionpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.tables
+      name: Tables
+      type: integer
+    - jsonPath: .status.succeeded
+      name: Succeeded
+      type: integer
+    - jsonPath: .status.failed
+      name: Failed
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Compacts the tables that it selects whenever they need it.
+        properties:
+          spec:
+            description: The tables to look after, and the thresholds at which they are compacted.
+            properties:
+              concurrency:
+                description: How many compactions run at once. Defaults to 1.
+                format: int32
+                maximum: 32.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              executors:
+                description: The size and number of each compaction's pods. The chart's values fill in what is left out.
+                nullable: true
+                properties:
+                  cpu:
+                    description: Each pod's CPU limit.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    x-kubernetes-int-or-string: true
+                  max:
+                    description: The most pods that the run uses at once.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  maxMemory:
+                    description: A pod that is killed for memory is replaced by one twice its size, up to this.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    x-kubernetes-int-or-string: true
+                  memory:
+                    description: Each pod's memory request and limit.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    x-kubernetes-int-or-string: true
+                type: object
+              intervalSeconds:
+                description: How often the tables are checked. Defaults to 300.
+                format: int32
+                maximum: 86400.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              maxDeltaPercent:
+                description: |-
+                  Deltas whose bytes exceed this percentage of the base's call for a major compaction.
+                  Defaults to 10.
+                format: int32
+                maximum: 1000000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              maxDeltas:
+                description: |-
+                  A table or partition with more delta directories than this gets a minor compaction, or a
+                  major one if it has no base. Defaults to 10.
+                format: int32
+                maximum: 1000000.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              smallFiles:
+                description: Also merges the files of plain managed tables that are under half the target size.
+                nullable: true
+                properties:
+                  maxFiles:
+                    description: A table or partition with more small files than this has them merged. Defaults to 10.
+                    format: int32
+                    maximum: 1000000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
+              suspend:
+                default: false
+                description: Starts no more compactions. Those that are running finish.
+                type: boolean
+              tables:
+                description: A table must match both the names and the labels. With neither, every table does.
+                properties:
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Values that the table's TBLPROPERTIES must have.
+                    type: object
+                  names:
+                    description: |-
+                      Patterns for `database.table`, in which `*` stands for any text. One without a dot is for
+                      tables of the default database.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
+                type: object
+              targetFileSize:
+                description: |-
+                  The size at which files of plain and insert-only tables are cut. A bucket's file is not.
+                  Defaults to 256M.
+                maxLength: 32
+                nullable: true
+                pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$
+                x-kubernetes-int-or-string: true
+              window:
+                description: The hours in which compactions may start. Defaults to all day.
+                nullable: true
+                properties:
+                  end:
+                    description: As `HH:MM`. One that is not after the start is on the next day.
+                    pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                    type: string
+                  start:
+                    description: As `HH:MM`.
+                    pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                    type: string
+                  timeZone:
+                    description: An IANA name. Defaults to UTC.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                required:
+                - end
+                - start
+                type: object
+            required:
+            - tables
+            type: object
+          status:
+            description: What was done, what waits and what failed.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: '`Ready` is false if the spec is invalid, selects nothing, or the tables cannot be read.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              failed:
+                default: 0
+                description: How many have failed.
+                format: int64
+                type: integer
+              lastCheckTime:
+                description: When the tables were last checked.
+                format: date-time
+                nullable: true
+                type: string
+              message:
+                default: ''
+                description: One line on the last check.
+                type: string
+              recent:
+                default: []
+                description: The latest 20 that have ended.
+                items:
+                  properties:
+                    completionTime:
+                      description: When it ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    kind:
+                      default: ''
+                      description: '`minor`, `major` or `merge`.'
+                      type: string
+                    message:
+                      description: Why it waits, or how it ended.
+                      type: string
+                    run:
+                      description: The HiveQuery that carries it out. A failed one is kept for five minutes.
+                      type: string
+                    target:
+                      default: ''
+                      description: The table, and its partition if it has any.
+                      type: string
+                  type: object
+                type: array
+              running:
+                default: []
+                description: The compactions under way.
+                items:
+                  properties:
+                    completionTime:
+                      description: When it ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    kind:
+                      default: ''
+                      description: '`minor`, `major` or `merge`.'
+                      type: string
+                    message:
+                      description: Why it waits, or how it ended.
+                      type: string
+                    run:
+                      description: The HiveQuery that carries it out. A failed one is kept for five minutes.
+                      type: string
+                    target:
+                      default: ''
+                      description: The table, and its partition if it has any.
+                      type: string
+                  type: object
+                type: array
+              succeeded:
+                default: 0
+                description: How many compactions have succeeded.
+                format: int64
+                type: integer
+              tables:
+                default: 0
+                description: How many tables it looks after.
+                format: int64
+                type: integer
+              waiting:
+                default: []
+                description: The first 20 that are due and have not started, each with the reason.
+                items:
+                  properties:
+                    completionTime:
+                      description: When it ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    kind:
+                      default: ''
+                      description: '`minor`, `major` or `merge`.'
+                      type: string
+                    message:
+                      description: Why it waits, or how it ended.
+                      type: string
+                    run:
+                      description: The HiveQuery that carries it out. A failed one is kept for five minutes.
+                      type: string
+                    target:
+                      default: ''
+                      description: The table, and its partition if it has any.
+                      type: string
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: CompactionPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
