@@ -56,6 +56,7 @@ fn a_faulty_manifest_is_named_before_anything_runs() {
     for (spec, cause) in [
         ("sqlFrom: {name: a, key: b}", "no ConfigMap a"),
         ("sql: 'CREATE TABLE t (n INT); SELECT m FROM t'", "10004"),
+        ("sql: SELECT 1, output: {location: warehouse/_skep.d/x}", "skep's own files"),
         ("sql: CREATE TABLE t (n INT), output: {location: x}", "spec.output needs"),
     ] {
         let error = failed(run(&sandbox, &manifest("HiveQuery", spec)));
@@ -116,6 +117,19 @@ fn a_table_takes_safe_edits_and_refuses_the_others_whole() {
         assert!(error.contains(cause), "{error}");
     }
     assert_eq!(sandbox.rows("SHOW CREATE TABLE web_log"), definition);
+}
+
+#[test]
+fn a_table_becomes_transactional_and_stays_so() {
+    let sandbox = Sandbox::new();
+    let plain = "columns: [{name: n, type: int}], format: orc";
+    let transactional = format!("{plain}, transactional: true");
+    succeeded(table(&sandbox, plain));
+    sandbox.rows("INSERT INTO web_log VALUES (1), (2)");
+    succeeded(table(&sandbox, &transactional));
+    assert_eq!(sandbox.rows("DELETE FROM web_log WHERE n = 1; SELECT * FROM web_log"), "2\n");
+    succeeded(table(&sandbox, &transactional));
+    assert!(failed(table(&sandbox, plain)).contains("is transactional"));
 }
 
 #[test]

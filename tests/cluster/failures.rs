@@ -83,6 +83,7 @@ fn a_new_operator_resumes_between_writes_and_repeats_none() {
     release.status_when("long", busy(6));
     release.kubectl(&["delete", "pod", OPERATOR, "--now"]);
     assert_eq!(release.succeeded("long")["statements"]["progress"], "8/8");
+    assert_eq!(release.succeeded("long")["interruptions"], 1);
     release.await_event("long", "Resumed");
     assert_eq!(release.results("long"), format!("before\n{SLOW_ROWS}8\n"));
     assert_eq!(release.objects("/shuffle/"), Vec::<String>::new());

@@ -47,6 +47,10 @@ pub struct RunStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
 
+    /// How often the operator has changed while the run was running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interruptions: Option<i32>,
+
     /// Progress through the script.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub statements: Option<Statements>,

@@ -29,7 +29,8 @@ use serde::{Deserialize, Serialize};
     printcolumn(name = "Message", type_ = "string", json_path = ".status.message")
 )]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "self.?database == oldSelf.?database && self.?name == oldSelf.?name",
+    "rule": "(has(self.database) ? self.database : 'default') == (has(oldSelf.database) ? oldSelf.database : 'default') \
+        && has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)",
     "message": "database and name cannot change; declare the other table in a resource of its own",
 }]))]
 #[serde(rename_all = "camelCase")]

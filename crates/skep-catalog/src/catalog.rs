@@ -40,6 +40,7 @@ pub struct Catalog {
     pub(crate) author: Author,
     pub(crate) session_start: DateTime<Utc>,
     pub(crate) gate: Option<Arc<dyn CommitGate>>,
+    pub(crate) lent: Option<Location>,
 }
 
 impl Catalog {
@@ -67,6 +68,7 @@ impl Catalog {
             author: Author::default(),
             session_start: crate::clock::now(),
             gate: None,
+            lent: None,
         }
     }
 
@@ -115,7 +117,14 @@ impl Catalog {
 
     /// Whether the place is among skep's own files, or holds them.
     pub fn is_reserved(&self, location: &Location) -> bool {
-        location.overlaps(&system_root(self.warehouse()))
+        let is_lent = self.lent.as_ref().is_some_and(|folder| folder.contains(location));
+        !is_lent && location.overlaps(&system_root(self.warehouse()))
+    }
+
+    /// Lets statements change this folder, if it is one among skep's own files.
+    pub fn lending(self, folder: Option<Location>) -> Self {
+        let runs = self.system_folder("runs");
+        Self { lent: folder.filter(|folder| runs.contains(folder)), ..self }
     }
 
     /// The catalog as of the snapshot's first use.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use skep_api::{Output, OutputFormat};
-use skep_catalog::{Location, LocationMap, Stores};
+use skep_catalog::{Catalog, Location, LocationMap, Stores};
 use skep_session::{Effect, Report, ReportFormat, Rows, SessionOptions, Step};
 
 use crate::config::LOCATION_MAP_SETTING;
@@ -33,6 +33,13 @@ impl ReportObject {
             session.stores.check(&location)?;
             if text.ends_with('/') || location.name().is_empty() {
                 return Err(Error::Invalid(format!("{text} is a folder; name the object")));
+            }
+            if Catalog::new(session.stores.clone(), session.warehouse.clone())
+                .is_reserved(&location)
+            {
+                return Err(Error::Invalid(format!(
+                    "{location} is among skep's own files, or holds them"
+                )));
             }
             Ok(location)
         };

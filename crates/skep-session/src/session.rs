@@ -59,8 +59,12 @@ impl Session {
     /// Touches the store only to look for a `database` other than the default one.
     pub async fn open(mut options: SessionOptions) -> Result<Self> {
         options.settings.push((WAREHOUSE_SETTING.into(), options.warehouse.to_string()));
+        let stand_in = match &options.host {
+            Host::Confined { local: Some(disk) } => Some(disk.root.clone()),
+            _ => None,
+        };
         let mut session = Self {
-            catalog: Catalog::new(options.stores, options.warehouse).session(),
+            catalog: Catalog::new(options.stores, options.warehouse).session().lending(stand_in),
             engine: options.engine,
             config: Config::new(&options.variables, &options.settings, options.host)?,
             database: DEFAULT_DATABASE.into(),

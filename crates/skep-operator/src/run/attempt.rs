@@ -17,6 +17,8 @@ use super::{Recorder, Run};
 use crate::record::{self, Checkpoint, Resume};
 use crate::{Error, ReportObject, Result, RunKey};
 
+/// Without a limit, a script that brings the operator down would do so for ever.
+const MAX_INTERRUPTIONS: i32 = 5;
 const SCRIPT_RETRY: Duration = Duration::from_secs(1);
 
 pub async fn execute(run: &Arc<Run>, recorder: &mut Recorder) -> Result<()> {
@@ -139,10 +141,17 @@ async fn recover(run: &Run, recorder: &mut Recorder) -> Result<Option<Checkpoint
     let earlier = checkpoint.as_ref().map(|found| found.status.clone()).unwrap_or_default();
     run.folder.child(record::SHUFFLE).remove().await?;
     let ended = earlier.is_finished();
-    run.status.send_replace(RunStatus { access: Some(access), ..earlier });
+    let interruptions = run.status.borrow().interruptions;
+    run.status.send_replace(RunStatus { access: Some(access), interruptions, ..earlier });
     if run.resource.spec.caller.is_some() && !ended {
         let why = checkpoint.and_then(|found| found.open_write());
         let why = why.unwrap_or("its caller cannot be given the rest of the rows".into());
+        return Err(interrupted(recorder.finished(), &why));
+    }
+    if !ended && interruptions >= Some(MAX_INTERRUPTIONS) {
+        let why = checkpoint.and_then(|found| found.open_write()).unwrap_or_else(|| {
+            format!("that has happened {MAX_INTERRUPTIONS} times, so this run may be the cause")
+        });
         return Err(interrupted(recorder.finished(), &why));
     }
     Ok(checkpoint)

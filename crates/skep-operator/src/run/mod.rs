@@ -26,7 +26,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
-use skep_api::{Access, AnyRun, Reason, RunKind, RunStatus};
+use skep_api::{Access, AnyRun, Phase, Reason, RunKind, RunStatus};
 use skep_session::LocalDisk;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -138,6 +138,9 @@ impl Run {
         let folder = operator.folder(&uid);
         let attempt = Uuid::new_v4().simple().to_string();
         let mut status = resource.status.clone().unwrap_or_default();
+        if status.phase == Phase::Running {
+            status.interruptions = Some(status.interruptions.unwrap_or(0).saturating_add(1));
+        }
         status.access.get_or_insert_with(|| Access {
             service: operator.config.service.clone(),
             token: secret(),
