@@ -57,9 +57,10 @@ fn an_error_in_a_sourced_file_names_that_file() {
 #[test]
 fn a_corrupt_file_is_named() {
     let sandbox = Sandbox::new();
-    for (table, format, file) in [("p", "PARQUET", "part.parquet"), ("z", "TEXTFILE", "part.gz")] {
+    for format in ["textfile", "sequencefile", "rcfile", "parquet", "orc", "avro"] {
+        let (table, file) = (format!("as_{format}"), "part.gz");
         sandbox.rows(&format!("CREATE TABLE {table} (n INT) STORED AS {format}"));
-        sandbox.write(&format!("warehouse/{table}/{file}"), "this is neither Parquet nor gzip");
+        sandbox.write(&format!("warehouse/{table}/{file}"), "this is plain text");
         let error = sandbox.error(&format!("SELECT sum(n) FROM {table}"));
         assert!(error.contains(&format!("warehouse/{table}/{file}")), "{error}");
     }

@@ -4,6 +4,7 @@
 
 mod acid;
 mod bad_input;
+mod buckets;
 mod check;
 mod command_line;
 mod executors;

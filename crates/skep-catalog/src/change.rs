@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use crate::{DataFile, Database, Location, Partition, Statistics, Table, TableName};
+use crate::{Bucketed, DataFile, Database, Location, Partition, Statistics, Table, TableName};
 
 #[derive(Clone, Debug)]
 pub enum Change {
@@ -63,6 +63,11 @@ pub enum Change {
     SetStatistics {
         table: Arc<Table>,
         statistics: Vec<(Vec<String>, Statistics)>,
+    },
+    /// Records which directories have been found to keep to their buckets, and which not to.
+    SetBucketed {
+        table: Arc<Table>,
+        verdicts: Vec<(Vec<String>, Option<Bucketed>)>,
     },
     /// Adds and removes files, and adds the partitions that do not exist yet.
     Write {
@@ -138,6 +143,7 @@ impl Change {
             | Self::RenamePartition { table, .. }
             | Self::ExchangePartitions { from: table, .. }
             | Self::SetStatistics { table, .. }
+            | Self::SetBucketed { table, .. }
             | Self::Write { table, .. } => table.temporary,
         }
     }

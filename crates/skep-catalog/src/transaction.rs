@@ -128,6 +128,7 @@ impl<'a> Transaction<'a> {
             Change::ExchangePartitions { from, to, partitions } => {
                 self.exchange_partitions(from, to, partitions).await
             }
+            Change::SetBucketed { table, verdicts } => self.set_bucketed(table, verdicts).await,
             Change::SetStatistics { table, statistics } => {
                 self.set_statistics(table, statistics).await
             }

@@ -10,9 +10,10 @@ use arrow::array::{
     new_null_array,
 };
 use arrow::compute::cast as arrow_cast;
-use arrow::datatypes::Field;
+use arrow::datatypes::{Decimal128Type, Field};
 use skep_types::{Column, HiveType, Zone, can_cast, cast, fields};
 
+use crate::orc::convert::first_step;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,19 +23,27 @@ pub(crate) enum Matching {
     Position,
 }
 
+/// How a value of a changed type is converted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rules {
+    Cast,
+    /// An integer that does not fit is NULL, and a decimal's text has no zeros at its end.
+    Checked,
+    /// As `Checked`, after [`first_step`].
+    Orc,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Adapter {
     pub matching: Matching,
-    /// Whether an integer that does not fit a narrower type is NULL, as in Parquet and ORC.
-    /// Otherwise it wraps, as in a cast.
-    pub overflow_is_null: bool,
+    pub rules: Rules,
     pub zone: Zone,
 }
 
 impl Adapter {
     /// For values that were parsed as a partition's declared columns.
     pub fn declared(zone: Zone) -> Self {
-        Self { matching: Matching::Position, overflow_is_null: false, zone }
+        Self { matching: Matching::Position, rules: Rules::Cast, zone }
     }
 
     /// Which of a file's `names` holds the column or member that is at `position` in the table.
@@ -73,8 +82,18 @@ impl Adapter {
             }
             (Struct(_), Struct(_)) => self.members(array, from, to, self.matching),
             (Union(_), Union(_)) => self.members(array, from, to, Matching::Position),
-            _ if self.overflow_is_null && from.is_integral() && to.is_integral() => {
+            _ if self.rules == Rules::Orc
+                && let Some((array, from)) = first_step(array, from, to)? =>
+            {
+                self.convert(&array, &from, to)
+            }
+            _ if self.rules != Rules::Cast && from.is_integral() && to.is_integral() => {
                 Ok(arrow_cast(array, &to.arrow())?)
+            }
+            (&HiveType::Decimal { scale, .. }, _)
+                if self.rules != Rules::Cast && to.is_string() =>
+            {
+                self.convert(&trimmed(array, scale), &HiveType::String, to)
             }
             _ if can_cast(from, to) => Ok(cast(array, from, to, self.zone)?),
             // Hive's readers also convert what no cast does, such as a number to BINARY.
@@ -115,6 +134,15 @@ impl Adapter {
             structs.len(),
         )?))
     }
+}
+
+fn trimmed(decimals: &ArrayRef, scale: u8) -> ArrayRef {
+    let texts = decimals.as_primitive::<Decimal128Type>().iter().map(|value| {
+        let mut text = String::new();
+        skep_types::format::decimal_trimmed(&mut text, value?, scale);
+        Some(text)
+    });
+    Arc::new(texts.collect::<StringViewArray>())
 }
 
 /// The same lists, with their items converted.

@@ -11,6 +11,7 @@ mod drop;
 mod partitions;
 mod storage;
 mod truncate_columns;
+mod verify;
 mod view;
 
 pub(crate) use alter::needs_data;

@@ -9,7 +9,7 @@ pub mod write;
 pub use codec::Codec;
 pub use counters::{CounterValues, Counters, Progress};
 pub use open::{OpenTable, Sample, ScanOptions, Size, format_of, format_with};
-pub use scan::ScanExec;
+pub use scan::{Bucketing, ScanExec};
 pub use write::extension_planners;
 
 pub use self::scan::acid::row_id_columns;

@@ -54,7 +54,7 @@ impl ScanOptions {
     }
 }
 
-/// TABLESAMPLE other than by bucket. A sample by size takes whole splits until it has that much,
+/// TABLESAMPLE. A sample by size takes whole splits until it has that much,
 /// starting at the split that `seed` picks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sample {
@@ -68,6 +68,11 @@ pub enum Sample {
     },
     /// The first rows.
     Rows(u64),
+    /// At least the rows whose hash of the table's bucket columns, modulo `of`, is `index`.
+    Bucket {
+        index: u32,
+        of: u32,
+    },
 }
 
 /// An estimate of a whole table, with its bytes as if uncompressed.

@@ -8,7 +8,8 @@ use arrow::array::{
     Int64Builder, NullBuilder, PrimitiveBuilder, StringViewBuilder,
 };
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use base64::alphabet;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 use crate::{Error, HiveType, Result, Zone, parse};
 
@@ -170,10 +171,17 @@ fn append_string(out: &mut StringViewBuilder, text: Option<&[u8]>, ty: &HiveType
     }
 }
 
+/// Java ignores the bits that are left over after the last whole byte.
+const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
+    .with_decode_padding_mode(DecodePaddingMode::RequireNone)
+    .with_decode_allow_trailing_bits(true);
+static STANDARD: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
+static URL_SAFE: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, LENIENT);
+
 /// Base64, or the bytes as they are if they do not decode.
 fn append_binary(out: &mut BinaryBuilder, text: Option<&[u8]>) {
     let Some(text) = text else { return out.append_null() };
     let bare = text.strip_suffix(b"==").or_else(|| text.strip_suffix(b"=")).unwrap_or(text);
-    let decoded = STANDARD_NO_PAD.decode(bare).or_else(|_| URL_SAFE_NO_PAD.decode(bare));
+    let decoded = STANDARD.decode(bare).or_else(|_| URL_SAFE.decode(bare));
     out.append_value(decoded.as_deref().unwrap_or(text));
 }

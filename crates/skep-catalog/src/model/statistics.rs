@@ -35,7 +35,7 @@ pub struct ColumnStatistics {
     pub falses: Option<u64>,
 }
 
-/// Vouches for the files that skep itself split into buckets.
+/// Vouches for files that skep has split into buckets, or has found to be.
 ///
 /// It is a sum over their names and sizes, so it stays small however many there are, and stops
 /// matching as soon as a directory holds any other file.
@@ -46,8 +46,18 @@ pub struct Bucketed {
 }
 
 impl Bucketed {
+    pub fn of(buckets: Buckets, files: &[DataFile]) -> Self {
+        let files = files.iter().map(|file| (file.location.name(), file.size));
+        Self { buckets, digest: Self::digest(files) }
+    }
+
+    /// The bucket that a file is named for.
+    pub fn number(file_name: &str) -> Option<u32> {
+        file_name.split('_').next()?.parse().ok()
+    }
+
     /// Whether every one of a directory's `files` holds only rows of the bucket that its name
-    /// starts with, and is sorted as `buckets` says. A bucket may have several files or none.
+    /// starts with. A bucket may have several files or none.
     pub fn covers(&self, buckets: &Buckets, files: &[DataFile]) -> bool {
         let files = files.iter().map(|file| (file.location.name(), file.size));
         self.buckets == *buckets && self.digest == Self::digest(files)

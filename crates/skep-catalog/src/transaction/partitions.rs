@@ -5,7 +5,9 @@ use super::Transaction;
 use crate::files::Scope;
 use crate::partitions::TableManifest;
 use crate::trash::TrashedPart;
-use crate::{Error, Location, Partition, Result, Statistics, Table, TableKind, TrashKind};
+use crate::{
+    Bucketed, Error, Location, Partition, Result, Statistics, Table, TableKind, TrashKind,
+};
 
 fn values_of(partitions: &[Partition]) -> Vec<Vec<String>> {
     partitions.iter().map(|partition| partition.values.clone()).collect()
@@ -208,6 +210,28 @@ impl Transaction<'_> {
         target.edit(&self.manifests, &[], partitions).await?;
         self.save(source).await?;
         self.save(target).await
+    }
+
+    pub(super) async fn set_bucketed(
+        &mut self,
+        seen: &Table,
+        verdicts: &[(Vec<String>, Option<Bucketed>)],
+    ) -> Result<()> {
+        let mut manifest = self.open(seen).await?;
+        if manifest.table.storage != seen.storage {
+            return Err(Error::Conflict(format!("{} was altered meanwhile", seen.name)));
+        }
+        let (values, mut verdicts): (Vec<_>, Vec<_>) = verdicts.iter().cloned().unzip();
+        if !seen.is_partitioned() {
+            Arc::make_mut(&mut manifest.table).bucketed = verdicts.pop().flatten();
+            return self.save(manifest).await;
+        }
+        let mut partitions = self.require(&manifest, &values).await?;
+        for (partition, verdict) in partitions.iter_mut().zip(verdicts) {
+            partition.bucketed = verdict;
+        }
+        manifest.edit(&self.manifests, &[], partitions).await?;
+        self.save(manifest).await
     }
 
     pub(super) async fn set_statistics(

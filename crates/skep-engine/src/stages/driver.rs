@@ -18,6 +18,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, poll_fn, try_join_all};
 use recursive::recursive;
 
+use super::buckets::read_by_bucket;
 use super::joins::can_broadcast;
 use super::merge::merge_reducers;
 use super::{Exit, Sizing, Stage};
@@ -108,7 +109,8 @@ impl Driver<'_> {
 
     /// Cuts the plan of a whole stage, whose number of tasks is then final.
     pub(crate) async fn cut_input(&self, plan: &Plan) -> Result<Plan> {
-        merge_reducers(&self.cut(plan, false).await?, self.sizing)
+        let by_bucket = read_by_bucket(plan, self.sizing)?;
+        merge_reducers(&self.cut(by_bucket.as_ref().unwrap_or(plan), false).await?, self.sizing)
     }
 
     /// Runs `input` as the stage below a hash exchange.

@@ -4,6 +4,7 @@
 //! stage looks across partitions, so the driver cuts below each one that does. Since it cuts from
 //! the leaves up, it knows the real size of every input when it shapes the next stage.
 
+mod buckets;
 mod driver;
 mod explain;
 mod joins;

@@ -42,6 +42,12 @@ impl Sizing {
         by_size.max(self.tuning.reducers.unwrap_or(1).min(self.slots))
     }
 
+    /// How many tasks share these buckets, unless they are so few that most slots would idle.
+    pub(crate) fn bucket_tasks(&self, bytes: u64, buckets: usize) -> Option<usize> {
+        let wanted = self.maps(bytes);
+        (buckets * 2 >= wanted.min(self.slots)).then(|| wanted.min(buckets))
+    }
+
     /// Into how many parts each map divides its rows.
     pub(crate) fn reducers(&self, input_bytes: u64) -> usize {
         self.tuning.reducers.unwrap_or_else(|| {

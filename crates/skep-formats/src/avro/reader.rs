@@ -12,7 +12,7 @@ use super::decoder::{Conversion, Record};
 use super::schema::Schema;
 use super::time::Conventions;
 use super::{Avro, table_schema};
-use crate::adapt::{Adapter, Matching};
+use crate::adapt::{Adapter, Matching, Rules};
 use crate::rows::cursor::Cursor;
 use crate::{Error, Malformed, ReadRequest, Result, Rows, SourceFile};
 
@@ -69,7 +69,7 @@ impl Batch {
         indices.dedup();
         let wanted: Vec<Column> = indices.iter().map(|&i| request.columns[i].clone()).collect();
         let adapter =
-            Adapter { matching: Matching::Name, overflow_is_null: true, zone: request.zone };
+            Adapter { matching: Matching::Name, rules: Rules::Checked, zone: request.zone };
         let conventions = Conventions::of(metadata, format, request.zone)?;
         Ok(Self {
             indices,

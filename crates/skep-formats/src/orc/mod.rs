@@ -7,6 +7,7 @@
 pub mod acid;
 mod bounds;
 mod chunks;
+pub(crate) mod convert;
 mod decoder;
 mod encoder;
 mod footer;

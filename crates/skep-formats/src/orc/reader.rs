@@ -16,7 +16,7 @@ use super::footer::{OrcFooter, message};
 use super::time::Clock;
 use super::types::Node;
 use super::{corrupt, proto};
-use crate::adapt::{Adapter, Matching};
+use crate::adapt::{Adapter, Matching, Rules};
 use crate::{Block, Bounds, Error, Footer, ReadRequest, Result, RowStream, Rows};
 
 impl Footer for OrcFooter {
@@ -45,7 +45,7 @@ struct Columns {
 impl OrcFooter {
     /// Members of structs are matched by name even where columns are not.
     pub(super) fn adapter(&self, request: &ReadRequest) -> Adapter {
-        Adapter { matching: Matching::Name, overflow_is_null: true, zone: request.zone }
+        Adapter { matching: Matching::Name, rules: Rules::Orc, zone: request.zone }
     }
 
     fn row(&self) -> Option<&Node> {

@@ -13,7 +13,7 @@ use skep_types::Column;
 
 use super::footer::ParquetFooter;
 use super::import::Import;
-use crate::adapt::{Adapter, Matching};
+use crate::adapt::{Adapter, Matching, Rules};
 use crate::{Block, Bounds, Error, Footer, ReadRequest, Result, RowStream, Rows};
 
 impl Footer for ParquetFooter {
@@ -40,7 +40,7 @@ struct Source {
 impl ParquetFooter {
     fn adapter(&self, request: &ReadRequest) -> Adapter {
         let matching = if self.by_position { Matching::Position } else { Matching::Name };
-        Adapter { matching, overflow_is_null: true, zone: request.zone }
+        Adapter { matching, rules: Rules::Checked, zone: request.zone }
     }
 
     /// The top-level field that holds a column of the table, and the first of its leaves.

@@ -34,7 +34,7 @@ impl Scalars {
                 "rfc1123" => "EEE, d MMM yyyy HH:mm:ss z".into(),
                 _ => format.replace('\0', ","),
             };
-            let pattern = Pattern::new(&pattern, Dialect::Strict);
+            let pattern = Pattern::new(&pattern, Dialect::Smart);
             let invalid =
                 |error| Error::Definition(format!("timestamp.formats is not valid: {error}"));
             pattern.map(TimestampFormat::Pattern).map_err(invalid)

@@ -28,9 +28,6 @@ pub struct Text {
 
 impl Text {
     pub(crate) fn new(rows: RowFormat, properties: &Properties) -> Result<Self> {
-        if rows.is_binary() {
-            return Err(Error::Definition("a text file cannot hold LazyBinarySerDe's rows".into()));
-        }
         let lines = |key: &str, limit: u64| match number(properties, key)?.unwrap_or(0) {
             count if count <= limit => Ok(count as usize),
             _ => Err(Error::Definition(format!("the property {key} can be {limit} at most"))),

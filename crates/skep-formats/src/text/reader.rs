@@ -147,7 +147,11 @@ impl Body {
 fn refuse_other_formats(name: &str, head: &[u8]) -> Result<()> {
     let format = match head {
         [b'P', b'A', b'R', b'1', 0x15, ..] => "a Parquet file",
-        [b'O', b'R', b'C', _, 0, 0, ..] | [b'O', b'R', b'C', b'\n', _, b'\n', ..] => "an ORC file",
+        [b'O', b'R', b'C', rest @ ..] if rest.iter().take(4096).any(|&byte| byte == 0) => {
+            "an ORC file"
+        }
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "in UTF-16; save it as UTF-8",
+        [b'P', b'K', 3, 4, ..] => "a ZIP archive or a spreadsheet",
         [b'S', b'E', b'Q', 6, ..] => "a SequenceFile",
         [b'R', b'C', b'F', 1, 0 | 1, ..] => "an RCFile",
         [b'O', b'b', b'j', 1, _, 0x14 | 0x16, b'a', b'v', ..] => "an Avro file",

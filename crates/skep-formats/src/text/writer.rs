@@ -4,7 +4,7 @@ use skep_types::Column;
 
 use super::Text;
 use crate::rows::RowEncoder;
-use crate::{Compression, FileWriter, Result, WriteOptions};
+use crate::{Compression, Error, FileWriter, Result, WriteOptions};
 
 /// Text is compressed in streams of about this much, so that an open file holds no compressor.
 const STREAM: usize = 4 << 20;
@@ -22,6 +22,7 @@ impl Text {
             lines: terminator.repeat(self.header_lines),
             footer: terminator.repeat(self.footer_lines),
             terminator: terminator.to_vec(),
+            is_binary: self.rows.is_binary(),
             compression: options.compression,
             compressed: Vec::new(),
         }))
@@ -32,6 +33,7 @@ struct TextWriter {
     encoder: RowEncoder,
     terminator: Vec<u8>,
     footer: Vec<u8>,
+    is_binary: bool,
     compression: Option<Compression>,
     lines: Vec<u8>,
     compressed: Vec<u8>,
@@ -40,6 +42,12 @@ struct TextWriter {
 impl FileWriter for TextWriter {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.encoder.encode(batch, |line| {
+            if self.is_binary && memchr::memchr2(b'\n', b'\r', line).is_some() {
+                return Err(Error::data(
+                    "a row of LazyBinarySerDe holds the byte of a line break, which a text file \
+                     cannot; store the table as SEQUENCEFILE",
+                ));
+            }
             self.lines.extend_from_slice(line);
             self.lines.extend_from_slice(&self.terminator);
             Ok(())

@@ -150,6 +150,9 @@ fn scan(
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .collect();
     options.sample = match sample {
+        Some(ast::Sample::Bucket { bucket, of, on }) if on.is_empty() => {
+            Some(Sample::Bucket { index: bucket.saturating_sub(1), of: *of })
+        }
         None | Some(ast::Sample::Bucket { .. }) => None,
         Some(ast::Sample::Percent(text)) => {
             Some(Sample::Percent { percent: text.parse().map_err(Error::external)?, seed })

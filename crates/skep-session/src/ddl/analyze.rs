@@ -40,15 +40,19 @@ impl Execution<'_> {
             }
             false => vec![self.snapshot.table_files(&table).await?],
         };
-        for ((_, statistics), files) in statistics.iter_mut().zip(files) {
+        for ((_, statistics), files) in statistics.iter_mut().zip(&files) {
             statistics.files = files.len() as u64;
             statistics.bytes = files.iter().map(|file: &DataFile| file.size).sum();
         }
+        let mut changes = Vec::new();
         if !analyze.no_scan {
             let given = self.given_values(&table, &analyze.partition)?;
             self.scan_statistics(&table, &given, &columns, &mut statistics).await?;
+            let directories = statistics.iter().map(|(values, _)| values.clone()).zip(files);
+            changes.extend(self.verify_buckets(&table, &given, directories.collect()).await?);
         }
-        self.commit(vec![Change::SetStatistics { table, statistics }]).await
+        changes.push(Change::SetStatistics { table, statistics });
+        self.commit(changes).await
     }
 
     async fn scan_statistics(

@@ -1,4 +1,4 @@
-//! Bucket pruning: filters that fix every bucket column name the only buckets worth reading.
+//! What a scan gains from buckets: fewer files to read, and tasks that hold all rows of their keys.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,10 +8,11 @@ use datafusion::common::ScalarValue;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee};
 use itertools::Itertools;
-use skep_catalog::Table;
+use skep_catalog::{Bucketed, Table};
 use skep_types::hash::{self, Version};
 use skep_types::{HiveType, Zone};
 
+use super::exec::ScanExec;
 use super::files::ScanFile;
 
 /// Filters that allow more combinations of values than this prune no bucket.
@@ -56,6 +57,65 @@ fn equal_values_hash_alike(ty: &HiveType) -> bool {
 
 /// The bucket that a file is known to hold.
 pub(super) fn of_file(file: &ScanFile) -> Option<u32> {
-    let name = file.directory.bucketed.then(|| file.data.location.name())?;
-    name.split('_').next()?.parse().ok()
+    Bucketed::number(file.directory.bucketed.then(|| file.data.location.name())?)
+}
+
+/// Whether a file may hold rows whose hash, modulo `of`, is `index`.
+pub(super) fn may_hold_sample(table: &Table, file: &ScanFile, index: u32, of: u32) -> bool {
+    let Some(buckets) = &table.storage.buckets else { return true };
+    let is_stable = |name: &String| {
+        let mut fields = table.storage.columns.iter();
+        fields.any(|field| field.name == *name && equal_values_hash_alike(&field.ty))
+    };
+    let shared = common_divisor(buckets.count, of).max(1);
+    !buckets.columns.iter().all(is_stable)
+        || of_file(file).is_none_or(|bucket| bucket % shared == index % shared)
+}
+
+fn common_divisor(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { common_divisor(b, a % b) }
+}
+
+/// How the files of a scan are divided by some keys.
+#[derive(Debug)]
+pub struct Bucketing {
+    /// Each bucket column's place among the keys, and its type.
+    columns: Vec<(usize, HiveType)>,
+    version: u8,
+    count: u32,
+}
+
+impl Bucketing {
+    /// The most parts into which the buckets of all fall so that equal keys are in the same part.
+    pub fn shared(all: &[Self]) -> Option<u32> {
+        let alike = all.iter().map(|one| (&one.columns, one.version)).all_equal();
+        all.iter().map(|one| one.count).reduce(common_divisor).filter(|_| alike)
+    }
+}
+
+impl ScanExec {
+    /// `None` unless every file is known to keep to buckets whose columns are among `keys`, which
+    /// are positions in the scan's output.
+    pub fn bucketing(&self, keys: &[Option<usize>]) -> Option<Bucketing> {
+        let buckets = self.scan.buckets.as_ref().filter(|_| self.scan.limit.is_none())?;
+        let projected = self.scan.projected().map(|(_, column)| column).collect_vec();
+        let place = |name: &String| {
+            let (index, column) = projected.iter().find_position(|column| column.name == *name)?;
+            let place = keys.iter().position(|key| *key == Some(index))?;
+            equal_values_hash_alike(&column.ty).then(|| (place, column.ty.clone()))
+        };
+        let columns = buckets.columns.iter().map(place).collect::<Option<_>>()?;
+        let known = self.splits.iter().all(|split| of_file(&split.file).is_some());
+        known.then_some(Bucketing { columns, version: buckets.version, count: buckets.count })
+    }
+
+    /// The same scan with its buckets in [`shared`](Bucketing::shared) parts, dealt out to tasks.
+    pub fn by_bucket(&self, shared: u32, tasks: usize) -> Self {
+        let mut dealt = vec![Vec::new(); tasks];
+        for split in self.splits.iter() {
+            let part = of_file(&split.file).unwrap_or(0) % shared;
+            dealt[part as usize % tasks].push(split.clone());
+        }
+        self.with_splits(dealt)
+    }
 }

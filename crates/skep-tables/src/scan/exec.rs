@@ -22,7 +22,7 @@ use datafusion::physical_plan::{
 };
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_catalog::FileSource;
+use skep_catalog::{Buckets, FileSource};
 use skep_formats::{Footer, ReadRequest};
 use skep_types::{Column, Zone, schema};
 
@@ -44,6 +44,9 @@ pub(super) struct Scan {
     pub zone: Zone,
     /// A scan with a limit is always one task.
     pub limit: Option<usize>,
+    /// As the table declares them. Each directory tells whether it keeps to them.
+    #[serde(skip)]
+    pub buckets: Option<Buckets>,
 }
 
 /// Where the values of a column come from.
@@ -131,7 +134,7 @@ impl Scan {
 #[derive(Clone, Debug)]
 pub struct ScanExec {
     pub(super) scan: Arc<Scan>,
-    splits: Arc<[Split]>,
+    pub(super) splits: Arc<[Split]>,
     pub(super) tasks: Arc<[Vec<Split>]>,
     /// Only for skipping what cannot pass. The rows returned are not filtered.
     pub(super) filters: Vec<Arc<dyn PhysicalExpr>>,

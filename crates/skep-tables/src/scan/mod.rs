@@ -21,6 +21,7 @@ mod wire;
 
 use datafusion::error::DataFusionError;
 
+pub use self::buckets::Bucketing;
 pub use self::exec::ScanExec;
 pub(crate) use self::files::Listings;
 pub(crate) use self::provider::Provider;

@@ -65,7 +65,7 @@ impl Provider {
             && filter.column_refs().iter().all(|column| is_partition_column(&column.name))
         {
             TableProviderFilterPushDown::Exact
-        } else if self.options.sample.is_some() {
+        } else if self.options.sample.is_some_and(|s| !matches!(s, Sample::Bucket { .. })) {
             // A sample is drawn from the partitions that are left, before any other filter.
             TableProviderFilterPushDown::Unsupported
         } else {
@@ -86,6 +86,7 @@ impl Provider {
             data_columns: table.storage.data_columns().into(),
             partition_columns: table.partition_columns.len(),
             projection,
+            buckets: table.storage.buckets.clone(),
             zone: self.options.zone,
             limit: limit.filter(|&limit| limit <= SMALL_LIMIT).into_iter().chain(sampled).min(),
         })
@@ -107,6 +108,9 @@ impl Provider {
         let mut files = self.open.files(&partitions, &self.options.settings).await?;
         if let Some(wanted) = all.and_then(|filter| buckets::wanted(&self.open.table, &filter)) {
             files.retain(|file| buckets::of_file(file).is_none_or(|b| wanted.contains(&b)));
+        }
+        if let Some(Sample::Bucket { index, of }) = self.options.sample {
+            files.retain(|file| buckets::may_hold_sample(&self.open.table, file, index, of));
         }
         Ok(files)
     }

@@ -108,7 +108,7 @@ pub(super) fn sample(splits: Vec<Split>, sample: Sample) -> Vec<Split> {
     let (wanted, seed) = match sample {
         Sample::Percent { percent, seed } => ((total as f64 * percent / 100.0).ceil() as u64, seed),
         Sample::Bytes { bytes, seed } => (bytes, seed),
-        Sample::Rows(_) => return splits,
+        Sample::Rows(_) | Sample::Bucket { .. } => return splits,
     };
     let mut pieces: Vec<_> = splits.iter().flat_map(|split| split.cut(SAMPLE_PIECE)).collect();
     let first = seed.checked_rem(pieces.len() as u64).unwrap_or(0);
