@@ -7,17 +7,11 @@ use crate::support::*;
 pub const VISITORS: &str = "direct\t1\nmail\t2\nsearch\t3\n";
 const CLICKS: &str =
     "0\t360000\t99991\n1\t160000\t80960\n2\t160000\t80920\n3\t160000\t80880\n4\t160000\t80840\n";
-const EXAMPLES: [&str; 4] = [
-    "--filename=manifests/visitors.yaml",
-    "--filename=manifests/clicks.yaml",
-    "--filename=manifests/revenue.yaml",
-    "--filename=manifests/pageviews.yaml",
-];
 
 #[test]
 fn the_examples_give_their_rows_and_leave_nothing_behind() {
     let Some(release) = Release::install(&[]) else { return };
-    release.kubectl(&[&["apply"], &EXAMPLES[..]].concat());
+    release.kubectl(&["apply", "-f", "manifests"]);
     let [visitors, clicks, _] =
         ["visitors", "clicks", "revenue"].map(|name| release.succeeded(name));
     release.kubectl(&["wait", "--for=condition=Complete", "hivequeries", "--all"]);
@@ -48,7 +42,7 @@ fn the_examples_give_their_rows_and_leave_nothing_behind() {
     let log = succeed(&mut release.skep(&["logs", "clicks"]));
     pods.iter().for_each(|pod| assert_contains(&log, pod.as_str().unwrap()));
 
-    release.kubectl(&[&["delete"], &EXAMPLES[..]].concat());
+    release.kubectl(&["delete", "-f", "manifests"]);
     release.await_no_runs();
 }
 
