@@ -36,6 +36,11 @@ impl LocalDisk {
 impl Host {
     /// The place that a path after `LOCAL` names.
     pub(crate) fn local(&self, path: &str) -> Result<Location> {
+        if without_scheme(path).contains("://") {
+            return Err(Error::semantic(
+                "A LOCAL path cannot be a URL, unless it starts with file:",
+            ));
+        }
         match self {
             Self::Caller => Ok(Location::from_local(absolute(&std::env::current_dir()?, path))?),
             Self::Confined { local: Some(disk) } => disk.locate(path),

@@ -83,3 +83,48 @@ async fn a_large_file_is_copied_between_stores_in_parts() {
     catalog.stores().copy(&at("s3://b/large"), &local).await.unwrap();
     assert!(catalog.stores().get(&local).await.unwrap() == Some(bytes));
 }
+
+#[tokio::test]
+async fn a_bucket_has_the_folders_that_were_made_and_those_of_tables_and_partitions() {
+    let catalog = Bucket::default().catalog();
+    create(&catalog, "t", true).await;
+    let table = current(&catalog, "t").await;
+    let partitions = vec![table.new_partition(values("1")).unwrap()];
+    commit(&catalog, Change::AddPartitions { table, partitions, if_not_exists: false })
+        .await
+        .unwrap();
+    for (folder, exists) in [
+        ("", true),
+        ("t", true),
+        ("t/p=1", true),
+        ("t/p=2", false),
+        ("t/p=1/x", false),
+        ("u", false),
+    ] {
+        let implied =
+            catalog.snapshot().implies_folder(&catalog.warehouse().join(folder).unwrap()).await;
+        assert_eq!(implied.unwrap(), exists, "{folder}");
+    }
+
+    let (stores, made) = (catalog.stores(), at("s3://b/made"));
+    stores.make_folder(&made).await.unwrap();
+    assert_eq!(stores.find(&made).await.unwrap(), Some(Found::Folder(made.clone())));
+    stores.delete_tree(&made).await.unwrap();
+    assert_eq!(stores.find(&made).await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_stream_that_fails_leaves_no_file() {
+    let catalog = Bucket::default().catalog();
+    for size in [1, 9 << 20] {
+        let pieces = [Ok(vec![0_u8; size].into()), Err(Error::Invalid("cut".into()))];
+        assert!(
+            catalog
+                .stores()
+                .write(&at("s3://b/file"), futures::stream::iter(pieces))
+                .await
+                .is_err()
+        );
+        assert_eq!(catalog.stores().head(&at("s3://b/file")).await.unwrap(), None);
+    }
+}

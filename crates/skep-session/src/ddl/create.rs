@@ -156,7 +156,11 @@ impl Execution<'_> {
         if *clause == ast::StorageClause::default() {
             table.storage = storage;
         }
-        table.storage.columns = columns.into_iter().map(Field::from).collect();
+        let (initial, rest) = format.name.split_at_checked(1).unwrap_or_default();
+        let comment = format!("Inferred from {}{rest} file.", initial.to_uppercase());
+        let field =
+            |column: skep_types::Column| Field { comment: Some(comment.clone()), ..column.into() };
+        table.storage.columns = columns.into_iter().map(field).collect();
         Ok(())
     }
 

@@ -171,9 +171,8 @@ impl OpenTable {
         layout: &Arc<Layout>,
         data: &[DataFile],
     ) -> Result<Vec<Arc<ScanFile>>> {
-        if let Some(file) =
-            data.iter().find(|file| !self.table.is_transactional() && is_transactional(file))
-        {
+        let is_plain = !self.table.is_transactional() && !is_one_plain_base(data);
+        if let Some(file) = data.iter().find(|file| is_plain && is_transactional(file)) {
             return plan_err!(
                 "cannot read {}: it is part of a transactional table. Define a managed table on \
                  its location, with TBLPROPERTIES ('transactional'='true')",
@@ -206,4 +205,13 @@ fn is_transactional(file: &DataFile) -> bool {
         let id = folder.strip_prefix(prefix).and_then(|rest| rest.split('_').next());
         id.is_some_and(|id| id.len() == 7 && id.bytes().all(|byte| byte.is_ascii_digit()))
     })
+}
+
+/// A base that stands alone, and holds rows instead of events, reads the same in any table.
+fn is_one_plain_base(files: &[DataFile]) -> bool {
+    let base = files.first().and_then(|file| file.location.parent());
+    let is_plain = |file: &DataFile| {
+        file.location.parent() == base && !file.location.name().starts_with("bucket_")
+    };
+    base.as_ref().is_some_and(|base| base.name().starts_with("base_")) && files.iter().all(is_plain)
 }
