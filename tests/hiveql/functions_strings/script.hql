@@ -55,3 +55,6 @@ SELECT mask('Ab-1'), mask('Ab-1', 'U', 'l', '#', '*'), mask_first_n('abcdef', 2)
   mask_show_first_n('abcdef', 1), mask_show_last_n(123456, 2), mask(-987);
 SELECT hash('a'), hash(1, 'a'), hash(NULL), hash(array(1, 2)), hash(map('a', 1)), hash(1.5D), hash(1.50BD),
   hash(true), hash(DATE '2024-01-01'), hash(cast('a' AS VARCHAR(3))), hash(named_struct('a', 1, 'b', 2L));
+-- The usual way to strip emoji names halves of surrogate pairs.
+SELECT regexp_replace('a😀-成', '[\\ud800\\udc00-\\udbff\\udfff\\ud800-\\udfff]', ''),
+  regexp_replace('a成', '\\ud83d|[\\u4e00-\\ud900]', '');

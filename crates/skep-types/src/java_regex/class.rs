@@ -6,8 +6,12 @@ use super::translate::Translator;
 
 const MAX_NESTING: usize = 50;
 
+/// A class with no members: UTF-8 text never holds half of a surrogate pair.
+pub(super) const NOTHING: &str = "[a&&b]";
+
 pub(super) enum Item {
-    Char(char),
+    /// A code point, which may be half of a surrogate pair.
+    Code(u32),
     /// A class, in syntax that may stand alone or inside another.
     Set(String),
 }
@@ -42,31 +46,36 @@ impl Translator<'_> {
                 next if self.mode.comments && next.is_ascii_whitespace() => {}
                 next => match self.item(next)? {
                     Item::Set(set) => out += &set,
-                    Item::Char(first) => self.range(first, &mut out)?,
+                    Item::Code(first) => self.range(first, &mut out)?,
                 },
             }
         }
     }
 
     /// Writes `first`, or the range that it begins.
-    fn range(&mut self, first: char, out: &mut String) -> Result<(), String> {
-        push_char(out, first);
-        if self.rest.starts_with("-]") || self.rest.starts_with("-[") || !self.eat("-") {
-            return Ok(());
+    fn range(&mut self, first: u32, out: &mut String) -> Result<(), String> {
+        let mut last = first;
+        if !self.rest.starts_with("-]") && !self.rest.starts_with("-[") && self.eat("-") {
+            last = match self.next().map(|next| self.item(next)).transpose()? {
+                Some(Item::Code(last)) if first <= last => last,
+                _ => return Err("a range of characters has no proper end".into()),
+            };
         }
-        match self.next().map(|next| self.item(next)).transpose()? {
-            Some(Item::Char(last)) if first <= last => {
-                out.push('-');
-                push_char(out, last);
-                Ok(())
-            }
-            _ => Err("a range of characters has no proper end".into()),
+        let mut members = (first..=last).filter_map(char::from_u32);
+        match members.next() {
+            Some(first) => push_char(out, first),
+            None => out.push_str(NOTHING),
         }
+        if let Some(last) = members.next_back() {
+            out.push('-');
+            push_char(out, last);
+        }
+        Ok(())
     }
 
     fn item(&mut self, next: char) -> Result<Item, String> {
         if next != '\\' {
-            return Ok(Item::Char(next));
+            return Ok(Item::Code(next.into()));
         }
         let escaped = self.next().ok_or("it ends with a backslash")?;
         self.escaped_item(escaped)
@@ -84,16 +93,16 @@ impl Translator<'_> {
             'p' if self.eat("{") => property(self.until("}").ok_or(r"\p{ is not closed")?),
             'p' => property(&self.next().map(String::from).unwrap_or_default()),
             _ => {
-                let character = self.escaped_char(letter);
-                return character.map(Item::Char).ok_or(format!(r"bad escape \{letter}"));
+                let code = self.escaped_code(letter).filter(|code| *code <= u32::from(char::MAX));
+                return code.map(Item::Code).ok_or(format!(r"bad escape \{letter}"));
             }
         };
         let negation = if letter.is_ascii_uppercase() { "^" } else { "" };
         Ok(Item::Set(format!("[{negation}{members}]")))
     }
 
-    fn escaped_char(&mut self, letter: char) -> Option<char> {
-        char::from_u32(match letter {
+    fn escaped_code(&mut self, letter: char) -> Option<u32> {
+        Some(match letter {
             't' => 9,
             'n' => 10,
             'f' => 12,
@@ -108,12 +117,18 @@ impl Translator<'_> {
             }
             'x' if self.eat("{") => u32::from_str_radix(self.until("}")?, 16).ok()?,
             'x' => self.number(2, 16)?,
-            'u' => match self.number(4, 16)? {
-                high @ 0xD800..0xDC00 if self.eat(r"\u") => {
-                    0x10000 + ((high - 0xD800) << 10) + self.number(4, 16)?.checked_sub(0xDC00)?
+            'u' => {
+                let (unit, after) = (self.number(4, 16)?, self.rest);
+                match (unit, self.eat(r"\u").then(|| self.number(4, 16)).flatten()) {
+                    (0xD800..0xDC00, Some(low @ 0xDC00..0xE000)) => {
+                        0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00)
+                    }
+                    _ => {
+                        self.rest = after;
+                        unit
+                    }
                 }
-                unit => unit,
-            },
+            }
             _ if letter.is_ascii_alphanumeric() => return None,
             _ => letter.into(),
         })

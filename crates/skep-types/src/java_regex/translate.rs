@@ -1,7 +1,7 @@
 //! Rewrites a Java pattern in the syntax that `regex` and `fancy-regex` share.
 
 use super::Flags;
-use super::class::{Item, push_char};
+use super::class::{Item, NOTHING, push_char};
 
 pub(super) const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 const LINE_END_CLASS: &str = r"\n\r\x{85}\x{2028}\x{2029}";
@@ -225,7 +225,10 @@ impl<'a> Translator<'a> {
                 self.back_reference(group);
             }
             other => match self.escaped_item(other)? {
-                Item::Char(character) => self.literal(character),
+                Item::Code(code) => match char::from_u32(code) {
+                    Some(character) => self.literal(character),
+                    None => self.syntax(NOTHING),
+                },
                 Item::Set(set) => self.syntax(&set),
             },
         }
