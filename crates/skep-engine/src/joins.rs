@@ -9,6 +9,7 @@ use datafusion::common::{JoinType, Result};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{CastExpr, Column};
 use datafusion::physical_expr::utils::collect_columns;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{
     CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode,
@@ -16,6 +17,7 @@ use datafusion::physical_plan::joins::{
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::unnest::UnnestExec;
 use recursive::recursive;
 use skep_tables::ScanExec;
 
@@ -26,9 +28,16 @@ const TABLE_GROWTH: u64 = 4;
 
 /// The memory of a hash table of `build`, were none of its filters to drop a row.
 pub(crate) fn worst_table_bytes(build: &Plan) -> u64 {
-    let scans = find::<ScanExec>(build).into_iter().map(|scan| estimated_bytes(scan));
-    let bytes = scans.fold(0, u64::saturating_add).max(estimated_bytes(build.as_ref()));
-    bytes.saturating_mul(TABLE_GROWTH)
+    if !find::<UnnestExec>(build).is_empty() {
+        return u64::MAX;
+    }
+    let hashed = |plan: &dyn ExecutionPlan| estimated_bytes(plan).saturating_mul(TABLE_GROWTH);
+    let scans = find::<ScanExec>(build).into_iter().map(|scan| {
+        // Text and lists may be far longer than the estimate takes them to be.
+        let is_open = scan.schema().fields().iter().any(|field| !field.data_type().is_primitive());
+        hashed(scan).max(if is_open { scan.bytes() } else { 0 })
+    });
+    scans.fold(0, u64::saturating_add).max(hashed(build.as_ref()))
 }
 
 /// Swaps the sides of a join only where DataFusion's estimates clearly call for it.
