@@ -384,6 +384,11 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              interruptions:
+                description: How often the operator has changed while the run was running.
+                format: int32
+                nullable: true
+                type: integer
               message:
                 description: One line on what the run is doing, or why it failed.
                 type: string
@@ -1024,6 +1029,11 @@ spec:
                 type: array
               exitCode:
                 description: The status that `skep sql` would have exited with.
+                format: int32
+                nullable: true
+                type: integer
+              interruptions:
+                description: How often the operator has changed while the run was running.
                 format: int32
                 nullable: true
                 type: integer
