@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use object_store::PutMode;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::stores::disk;
@@ -17,6 +17,12 @@ const FORMAT: u32 = 1;
 struct Envelope<T> {
     format: u32,
     content: T,
+}
+
+/// All that a document of a later format is sure to have.
+#[derive(Deserialize)]
+struct Label {
+    format: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +52,7 @@ impl Folder {
             Ok(Envelope { format: ..=FORMAT, content }) => return Ok(Some((content, json.len()))),
             Ok(Envelope { format, .. }) => format,
             Err(error) => match serde_json::from_slice(&json) {
-                Ok(Envelope::<IgnoredAny> { format, .. }) if format > FORMAT => format,
+                Ok(Label { format }) if format > FORMAT => format,
                 _ => return Err(Error::Corrupt { location, reason: error.to_string() }),
             },
         };

@@ -23,10 +23,9 @@ struct Transfers {
 }
 
 impl Shell<'_> {
-    fn check_changeable(&self, side: Side, location: &Location) -> Result<()> {
+    fn check_changeable(&self, location: &Location) -> Result<()> {
         let catalog = &self.execution.session.catalog;
-        let is_stand_in = side == Side::Local && location.bucket().is_some();
-        if (catalog.is_reserved(location) && !is_stand_in) || location.path().is_root() {
+        if catalog.is_reserved(location) || location.path().is_root() {
             return Err(self.fault(location, "It is the top of a store, or holds skep's own files"));
         }
         // Files are replaced by renaming, which would put one in the place of /dev/stdout.
@@ -37,8 +36,8 @@ impl Shell<'_> {
     }
 
     /// Refuses a place that holds something, other than a file that may be replaced.
-    async fn check_free(&self, side: Side, location: &Location, replace: bool) -> Result<()> {
-        self.check_changeable(side, location)?;
+    async fn check_free(&self, location: &Location, replace: bool) -> Result<()> {
+        self.check_changeable(location)?;
         match self.stores().find(location).await? {
             Some(Found::File(_)) if !replace => Err(self.fault(location, "File exists")),
             Some(Found::Folder(_)) => Err(self.fault(location, "Is a directory")),
@@ -67,13 +66,13 @@ impl Shell<'_> {
         let mut transfers = Transfers::default();
         for source in &sources {
             if moves {
-                self.check_changeable(from, source.location())?;
+                self.check_changeable(source.location())?;
             }
             let name = source.location().name();
             let place = if is_folder { target.child(name) } else { target.clone() };
-            self.add_transfer(&mut transfers, source, to, place).await?;
+            self.add_transfer(&mut transfers, source, place).await?;
         }
-        self.carry_out(transfers, to, moves).await?;
+        self.carry_out(transfers, moves).await?;
         for folder in sources.iter().filter(|source| moves && source.file().is_none()) {
             self.remove_if_empty(folder).await?;
         }
@@ -84,7 +83,6 @@ impl Shell<'_> {
         &self,
         transfers: &mut Transfers,
         source: &Entry,
-        to: Side,
         place: Location,
     ) -> Result<()> {
         if source.location().contains(&place) {
@@ -94,7 +92,7 @@ impl Shell<'_> {
             transfers.files.push((file.clone(), place));
             return Ok(());
         }
-        self.check_changeable(to, &place)?;
+        self.check_changeable(&place)?;
         if self.stores().head(&place).await?.is_some() {
             return Err(self.fault(&place, "Is not a directory"));
         }
@@ -112,14 +110,14 @@ impl Shell<'_> {
         Ok(())
     }
 
-    async fn carry_out(&self, transfers: Transfers, to: Side, moves: bool) -> Result<()> {
+    async fn carry_out(&self, transfers: Transfers, moves: bool) -> Result<()> {
         let mut places = HashSet::new();
         if let Some((_, twice)) = transfers.files.iter().find(|(_, place)| !places.insert(place)) {
             return Err(self.fault(twice, "Two of the files would get this name"));
         }
         let (mut checks, mut copies) = (Vec::new(), Vec::new());
         for (file, place) in &transfers.files {
-            checks.push(self.check_free(to, place, self.request.has("-f")));
+            checks.push(self.check_free(place, self.request.has("-f")));
             copies.push(async move {
                 match moves {
                     true => self.stores().rename(file, place).await,
@@ -145,7 +143,7 @@ impl Shell<'_> {
 
     async fn store_stdin(&self, target: &Location) -> Result<()> {
         self.execution.session.config.host.require_caller("Reading stdin")?;
-        self.check_free(Side::Store, target, self.request.has("-f")).await?;
+        self.check_free(target, self.request.has("-f")).await?;
         let pieces = stream::try_unfold(tokio::io::stdin(), |mut stdin| async move {
             let mut piece = BytesMut::with_capacity(1 << 16);
             let length = stdin.read_buf(&mut piece).await?;
@@ -157,7 +155,7 @@ impl Shell<'_> {
     pub(super) async fn merge(&self) -> Result<()> {
         let (sources, target) = self.request.sources_and_target();
         let target = self.locate(Side::Local, target)?;
-        self.check_free(Side::Local, &target, true).await?;
+        self.check_free(&target, true).await?;
         let mut contents = Vec::new();
         for source in self.expand(Side::Store, sources).await? {
             for entry in self.descendants(&source).await? {
@@ -185,7 +183,7 @@ impl Shell<'_> {
         }
         let (mut files, mut folders) = (Vec::new(), Vec::new());
         for entry in &entries {
-            self.check_changeable(Side::Store, entry.location())?;
+            self.check_changeable(entry.location())?;
             let fault = match (request.verb, entry.file()) {
                 (Verb::RemoveFolder, Some(_)) => Some("Is not a directory"),
                 (Verb::RemoveFolder, None) => {
@@ -222,7 +220,7 @@ impl Shell<'_> {
         // A new warehouse, or a folder above it, may be made too.
         let catalog = &self.execution.session.catalog;
         for folder in missing.iter().filter(|folder| !folder.contains(catalog.warehouse())) {
-            self.check_changeable(Side::Store, folder)?;
+            self.check_changeable(folder)?;
         }
         for folder in &missing {
             self.stores().make_folder(folder).await?;
@@ -234,7 +232,7 @@ impl Shell<'_> {
         let mut files = Vec::new();
         for path in &self.request.paths {
             let file = self.locate(Side::Store, path)?;
-            self.check_free(Side::Store, &file, true).await?;
+            self.check_free(&file, true).await?;
             if self.stores().head(&file).await?.is_some_and(|file| file.size > 0) {
                 return Err(self.fault(path, "Not a zero-length file"));
             }
