@@ -218,3 +218,17 @@ fn a_compaction_that_keeps_failing_backs_off() {
     fs::write(&file, bytes).unwrap();
     assert_eq!(sandbox.rows("SELECT sum(n) FROM t"), "3\n");
 }
+
+#[test]
+fn a_delta_with_updates_as_hive_2_writes_them_is_refused_with_advice() {
+    let sandbox = Sandbox::new();
+    sandbox.rows(
+        "CREATE TABLE events (operation INT, originalTransaction BIGINT, bucket INT, rowId BIGINT,
+           currentTransaction BIGINT, `row` STRUCT<n:INT>) STORED AS ORC;
+         INSERT INTO events SELECT 1, 1, 0, 0, 2, named_struct('n', 5)",
+    );
+    let events = fs::read(sandbox.path("warehouse/events/000000_0")).unwrap();
+    sandbox.write("warehouse/t/delta_0000002_0000002_0000/bucket_00000", events);
+    let error = sandbox.error("CREATE TRANSACTIONAL TABLE t (n INT); SELECT * FROM t");
+    assert_says(&error, "Run a major compaction in Hive");
+}

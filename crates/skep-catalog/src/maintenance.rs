@@ -68,6 +68,8 @@ impl Ledger {
             items.iter().filter(|item| item.expires < now).map(|item| item.key(&())).collect();
         state.trash.edit(&manifests, &(), expired, Vec::new()).await?;
         state.swept = Some(now);
+        // Their staged files are about to go, so their writers must not commit if they wake.
+        state.transactions.retain(|open| !open.has_timed_out(now));
         manifests.save().await?;
         self.log.append(Arc::new(head.next(state))).await
     }

@@ -13,7 +13,7 @@ use skep_types::{Column, HiveType};
 use crate::algebra::{Node, all_of, choose, column, require};
 use crate::bind::{Binder, attach_subqueries, filter};
 use crate::error::{Error, Result, code};
-use crate::insert::{constraint_checks, default_value, supplied_columns};
+use crate::insert::{constraint_checks, default_value, enforce_constraints, supplied_columns};
 use crate::planner::{Planner, QueryPlan};
 use crate::query::{self, Columns};
 use crate::scope::{Ctes, Env, Field, Relation, Statement, Visibility};
@@ -26,7 +26,8 @@ const UPDATE_OF_BUCKET: u32 = 10302;
 const INVALID_SET_TARGET: u32 = 10303;
 const INSERT_ONLY: u32 = 10414;
 
-/// The rows that [`skep_tables::write::Write::change`] takes, and their table.
+/// The rows that [`skep_tables::write::Write::change`] takes, and their table. A table without row
+/// ids allows only a MERGE that inserts, and gets rows as an INSERT gives them.
 pub struct ChangePlan {
     pub table: OpenTable,
     pub rows: QueryPlan,
@@ -66,13 +67,23 @@ impl Planner<'_> {
     }
 
     async fn change(&self, change: Change<'_>) -> Result<ChangePlan> {
-        let from = change.joined(self.database);
+        let from = change.joined(self.database, ast::JoinKind::Left);
         let sources = Sources::of_change(self, change.with, &from, change.expressions()).await?;
         let statement = Statement::new(*self, &sources);
         let ctes = Ctes { definitions: change.with, hidden: Vec::new(), env: statement.env() };
         let env = Env { ctes: Some(&ctes), ..statement.env() };
         let table = sources.get(change.table, self.database)?.table.clone();
-        check_changeable(env, table.table()).map_err(|error| error.at(change.table.span))?;
+        if change.changes() || table.table().view.is_some() {
+            check_changeable(env, table.table()).map_err(|error| error.at(change.table.span))?;
+        }
+        let from = change.joined(
+            self.database,
+            match (table.table().has_row_ids(), change.inserts()) {
+                (false, _) => ast::JoinKind::LeftAnti,
+                (true, true) => ast::JoinKind::Left,
+                (true, false) => ast::JoinKind::Inner,
+            },
+        );
         let rows = change.plan(env, table.table(), query::joins(env, &from)?)?;
         Ok(ChangePlan { rows: query::finish(env, rows)?, table })
     }
@@ -110,8 +121,12 @@ impl<'a> Change<'a> {
         self.clauses.iter().any(|(_, action)| matches!(action, MergeAction::Insert { .. }))
     }
 
+    fn changes(&self) -> bool {
+        self.clauses.iter().any(|(_, action)| !matches!(action, MergeAction::Insert { .. }))
+    }
+
     /// The table, after the source if there is one. Its full name keeps a CTE from hiding it.
-    fn joined(&self, database: &str) -> ast::FromClause {
+    fn joined(&self, database: &str, kind: ast::JoinKind) -> ast::FromClause {
         let mut name = self.table.clone();
         name.database.get_or_insert_with(|| database.to_owned());
         let relation = ast::Relation {
@@ -124,7 +139,7 @@ impl<'a> Change<'a> {
         let Some((source, on)) = self.source else {
             return ast::FromClause { first: relation, joins: Vec::new() };
         };
-        let kind = if self.inserts() { ast::JoinKind::Left } else { ast::JoinKind::Inner };
+
         let mut from = source.clone();
         from.joins.push(ast::Join {
             kind,
@@ -159,8 +174,9 @@ impl<'a> Change<'a> {
             let found = fields.iter().rfind(|field| field.name == column.name).cloned();
             found.ok_or_else(|| Error::new(format!("{} has no {}", table.name, column.name)))
         };
-        let old: Vec<_> = table.columns().iter().map(own).try_collect()?;
-        let id: Vec<_> = row_id_columns().iter().map(own).try_collect()?;
+        let has_ids = |_: &&Column| table.has_row_ids();
+        let old: Vec<_> = table.columns().iter().filter(has_ids).map(own).try_collect()?;
+        let id: Vec<_> = row_id_columns().iter().filter(has_ids).map(own).try_collect()?;
         let scope = env.scope(&fields);
         let mut binder = Binder::new(env, &scope);
         let conditions = self.filter.map(|it| binder.conditions(it)).transpose()?;
@@ -184,12 +200,15 @@ impl<'a> Change<'a> {
         };
         let mut computed = Columns::new(env);
         let mut new = Vec::new();
-        for (index, Field { name, ty, .. }) in old.iter().enumerate() {
+        for (index, Column { name, ty }) in table.columns().iter().enumerate() {
             let values = rows.iter().filter_map(|(_, row)| row.get(index)).cloned().collect();
             new.push(computed.field(name, Typed::new(by_clause(values), ty.clone())));
         }
         let node = computed.add_to(node);
 
+        if id.is_empty() {
+            return enforce_constraints(env, table, Relation::new(node, new));
+        }
         let checks = constraint_checks(env, table, &new)?;
         let checked = |(action, _): &(RowAction, _)| match *action == RowAction::Delete
             || checks.is_empty()
@@ -211,23 +230,23 @@ impl<'a> Change<'a> {
         mut node: Node,
         id: &[Field],
     ) -> Result<(Node, Option<Expr>)> {
-        let Some(write) = id.first().filter(|_| self.source.is_some()) else {
+        if self.source.is_none() {
             return Ok((node, None));
-        };
-        let (env, unmatched) = (binder.env, write.value().expr.is_null());
+        }
+        let env = binder.env;
+        let unmatched = id.first().map_or(lit(true), |write| write.value().expr.is_null());
         let mut branches = Vec::new();
         for (number, (condition, action)) in (0_i32..).zip(&self.clauses) {
             let mut conditions = vec![match action {
                 MergeAction::Insert { .. } => unmatched.clone(),
-                _ => write.value().expr.is_not_null(),
+                _ => !unmatched.clone(),
             }];
             conditions
                 .extend(condition.map(|it| binder.conditions(it)).transpose()?.unwrap_or_default());
             branches.push((Box::new(all_of(conditions)), Box::new(lit(number))));
         }
         let mut clause = Expr::Case(Case::new(None, branches, None));
-        let changes = self.clauses.iter().any(|(_, it)| !matches!(it, MergeAction::Insert { .. }));
-        if changes && !env.settings().is("hive.merge.cardinality.check", "false") {
+        if self.changes() && !env.settings().is("hive.merge.cardinality.check", "false") {
             let (number, slots) = (env.namer().slot("match"), id.iter().map(|it| it.slot.clone()));
             node = node.numbered(&number, &slots.collect_vec(), Vec::new());
             let message = format!(
@@ -275,12 +294,12 @@ fn new_row(
         }
     };
     let mut row = Vec::new();
-    for (column, old) in columns.iter().zip(old) {
+    for (index, column) in columns.iter().enumerate() {
         let written = given.iter().find(|(name, _)| *name == column.name).map(|(_, expr)| *expr);
-        let value = match (written, action) {
-            (Some(expr), _) if !matches!(expr.kind, ExprKind::Default) => binder.bind(expr)?,
-            (None, RowAction::Update) => old.value(),
-            (None, RowAction::Delete) => Typed::null(column.ty.clone())?,
+        let value = match (written, action, old.get(index)) {
+            (Some(expr), ..) if !matches!(expr.kind, ExprKind::Default) => binder.bind(expr)?,
+            (None, RowAction::Update, Some(old)) => old.value(),
+            (None, RowAction::Delete, _) => Typed::null(column.ty.clone())?,
             _ => default_value(env, table, column)?,
         };
         let message =

@@ -295,7 +295,7 @@ pub(crate) fn constraint_checks(env: Env, table: &Table, fields: &[Field]) -> Re
 }
 
 /// The checks guard the first column's value. As a filter, they could be moved to rows that are never written.
-fn enforce_constraints(env: Env, table: &Table, mut rows: Relation) -> Result<Relation> {
+pub(crate) fn enforce_constraints(env: Env, table: &Table, mut rows: Relation) -> Result<Relation> {
     let checks = constraint_checks(env, table, &rows.fields)?;
     if let Some(first) = rows.fields.first_mut().filter(|_| !checks.is_empty()) {
         let mut columns = Columns::new(env);

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use skep_catalog::{Author, Operation};
 use skep_hiveql::ast::Statement;
-use skep_tables::write::Write;
+use skep_tables::write::{Insert, Write};
 
 use crate::execution::Execution;
 use crate::{Error, Result, Session};
@@ -70,7 +70,14 @@ impl Execution<'_> {
             _ => return Err(Error::semantic("The statement changes no rows")),
         };
         let mut write = self.begin_write()?;
-        write.change(Arc::clone(planned.table.table()), operation, planned.rows.plan)?;
+        let (table, rows) = (Arc::clone(planned.table.table()), planned.rows.plan);
+        if table.has_row_ids() {
+            write.change(table, operation, rows)?;
+        } else {
+            let insert =
+                Insert { table, static_values: Vec::new(), overwrite: false, if_not_exists: false };
+            write.insert(insert, rows).await?;
+        }
         Ok(write)
     }
 }

@@ -64,7 +64,7 @@ impl Execution<'_> {
         write.open_transaction().await?;
         let files = async {
             if let Some(spool) = write.spool()? {
-                let files = self.collect(spool.plan()).await?;
+                let files = write.while_open(self.collect(spool.plan())).await??;
                 write.read_spool(spool, &files).await?;
             }
             match write.plan()? {
@@ -129,7 +129,10 @@ impl Execution<'_> {
         if let Some((input_format, serde)) = load.input_format_and_serde.clone() {
             (storage.input_format, storage.serde) = (input_format, serde);
         }
-        let moves_files = partition.len() == given.len() && storage == table.storage;
+        // A bucket of a transactional table must hold only its own rows.
+        let needs_buckets = table.is_transactional() && table.storage.buckets.is_some();
+        let moves_files =
+            !needs_buckets && partition.len() == given.len() && storage == table.storage;
         let files = Load {
             table,
             partition,

@@ -58,6 +58,9 @@ impl Execution<'_> {
         let plans = match &explain.statement {
             Statement::Query(query) => vec![self.planner().query(query).await?.plan],
             Statement::Insert(insert) => self.insert_plans(insert).await?,
+            Statement::Update(_) | Statement::Delete(_) | Statement::Merge(_) => {
+                self.plan_change(&explain.statement).await?.plan()?.into_iter().collect()
+            }
             Statement::CreateTable(create) => match &create.query {
                 Some(query) => vec![self.planner().query(query).await?.plan],
                 None => Vec::new(),

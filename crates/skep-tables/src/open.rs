@@ -89,11 +89,13 @@ pub struct OpenTable {
     pub(crate) snapshot: Snapshot,
     pub(crate) stores: Arc<Stores>,
     pub(crate) listings: Arc<Listings>,
+    /// Gives a row, with nothing but its id, for each event of a delete delta.
+    pub(crate) deletes_as_rows: bool,
 }
 
 impl OpenTable {
     pub fn new(table: Arc<Table>, snapshot: Snapshot, stores: Arc<Stores>) -> Self {
-        Self { table, snapshot, stores, listings: Arc::default() }
+        Self { table, snapshot, stores, listings: Arc::default(), deletes_as_rows: false }
     }
 
     pub fn table(&self) -> &Arc<Table> {

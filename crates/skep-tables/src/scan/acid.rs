@@ -73,8 +73,8 @@ impl AcidDirectory {
         let source = open.snapshot.file_source(&open.table).await.map_err(external)?;
         let folder = |file: &DataFile| DeltaFolder::of(location, file);
         let files = files.iter().filter(|file| file.size > 0).cloned();
-        let (deletes, files): (Vec<_>, Vec<_>) =
-            files.partition(|file| folder(file).kind == DeltaKind::Deletes);
+        let (deletes, files): (Vec<_>, Vec<_>) = files
+            .partition(|file| !open.deletes_as_rows && folder(file).kind == DeltaKind::Deletes);
         let bare = files.iter().filter(|file| {
             folder(file).kind == DeltaKind::Original || !file.location.name().starts_with("bucket_")
         });
@@ -107,7 +107,7 @@ impl AcidDirectory {
             partition: self.partition.clone(),
             name: file.name.clone(),
         };
-        if DeltaFolder::of(&self.location, data).is_delta() {
+        if DeltaFolder::of(&self.location, data).kind == DeltaKind::Inserts {
             footer.check_inserts_only()?;
         }
         Ok(Some(Arc::new(footer)))

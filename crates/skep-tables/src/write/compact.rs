@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::common::ScalarValue;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 use skep_catalog::{
-    Compaction, DataFile, DeltaFolder, DeltaKind, Field, Operation, Partition, Purpose, Table,
-    Ticket, WriteMode,
+    Compaction, DataFile, DeltaFolder, DeltaKind, Operation, Partition, Purpose, Table, Ticket,
+    WriteMode,
 };
-use skep_formats::acid::flat_columns;
 
 use super::concatenate::{alone, check_mergeable};
 use super::spec::Spec;
@@ -43,7 +41,7 @@ impl Write {
         };
         if !table.has_row_ids() {
             let spec = Spec { one_task: true, ..self.spec(&alone, 0)? };
-            let rows = self.read(alone, &files)?.project(data(&spec))?.build()?;
+            let rows = self.read(alone, &files, false)?.project(data(&spec))?.build()?;
             return self.add(destination(), spec, rows).map(|()| true);
         }
         let directory = partition.directory()?;
@@ -52,12 +50,12 @@ impl Write {
         // A minor compaction keeps the deleted rows and what deletes them, each in a delta.
         let (deletes, rows): (Vec<_>, Vec<_>) = (files.iter().cloned())
             .partition(|it| kind == Compaction::Minor && folder(it).kind == DeltaKind::Deletes);
-        let plans = [self.kept_rows(&alone, &rows)?, self.delete_events(&alone, &deletes)?];
-        for (plan, files) in plans.into_iter().zip([rows, deletes]) {
+        for (files, action) in [(rows, RowAction::Keep), (deletes, RowAction::Delete)] {
             let mut spec = self.spec(&alone, 0)?.with_actions();
             spec.events.get_or_insert_default().write = last;
             if !files.is_empty() {
-                self.add(destination(), spec, plan)?;
+                let rows = self.with_ids(&alone, &files, action)?;
+                self.add(destination(), spec, rows)?;
             }
         }
         Ok(true)
@@ -78,7 +76,12 @@ impl Write {
         }
     }
 
-    fn read(&self, table: Table, files: &[DataFile]) -> Result<LogicalPlanBuilder> {
+    fn read(
+        &self,
+        table: Table,
+        files: &[DataFile],
+        deletes_as_rows: bool,
+    ) -> Result<LogicalPlanBuilder> {
         let options = ScanOptions {
             virtual_columns: true,
             settings: self.options.settings.clone(),
@@ -86,28 +89,23 @@ impl Write {
         };
         let stores = self.snapshot.catalog().stores().clone();
         let table = OpenTable::new(Arc::new(table), self.snapshot.limited_to(files), stores);
+        let table = OpenTable { deletes_as_rows, ..table };
         Ok(LogicalPlanBuilder::scan("deltas", provider_as_source(table.provider(options)?), None)?)
     }
 
-    fn kept_rows(&self, table: &Table, files: &[DataFile]) -> Result<LogicalPlan> {
+    fn with_ids(
+        &self,
+        table: &Table,
+        files: &[DataFile],
+        action: RowAction,
+    ) -> Result<LogicalPlan> {
         let columns = table.storage.data_columns().into_iter().chain(row_id_columns());
-        let values = columns.map(|it| column(&it.name)).chain([lit(RowAction::Keep as i8)]);
-        Ok(self.read(table.clone(), files)?.project(numbered(values))?.build()?)
-    }
-
-    /// Reads the events as the rows of an insert-only table.
-    fn delete_events(&self, table: &Table, files: &[DataFile]) -> Result<LogicalPlan> {
-        let mut events = table.clone();
-        events.properties.insert("transactional_properties".into(), "insert_only".into());
-        events.storage.columns = flat_columns(&[]).into_iter().map(Field::from).collect();
-        events.storage.buckets = None;
-        let mut values = Vec::new();
-        for field in &table.storage.columns {
-            values.push(lit(ScalarValue::try_from(&field.ty.arrow())?));
-        }
-        values.extend(events.storage.columns.iter().skip(1).take(3).map(|it| column(&it.name)));
-        values.extend([lit(ScalarValue::Binary(Some(Vec::new()))), lit(RowAction::Delete as i8)]);
-        Ok(self.read(events, files)?.project(numbered(values.into_iter()))?.build()?)
+        let values =
+            columns.map(|it| column(&it.name)).chain([lit(action as i8).alias("row__action")]);
+        Ok(self
+            .read(table.clone(), files, action == RowAction::Delete)?
+            .project(values)?
+            .build()?)
     }
 }
 
@@ -117,8 +115,4 @@ fn column(name: &str) -> Expr {
 
 fn data(spec: &Spec) -> Vec<Expr> {
     spec.columns.iter().map(|it| column(&it.name)).collect()
-}
-
-fn numbered(values: impl Iterator<Item = Expr>) -> Vec<Expr> {
-    values.enumerate().map(|(index, value)| value.alias(format!("_col{index}"))).collect()
 }

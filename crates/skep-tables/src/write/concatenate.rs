@@ -43,13 +43,7 @@ impl Write {
             return Ok(());
         }
         let alone = Arc::new(alone(table, &partition));
-        let mut properties = alone.properties.iter().chain(&alone.storage.serde_properties);
-        let skips = |key: &str| ["skip.header.line.count", "skip.footer.line.count"].contains(&key);
-        if let Some((key, _)) = properties.find(|(key, count)| skips(key) && count.trim() != "0") {
-            let message =
-                format!("cannot concatenate {}: its files have lines that {key} skips", table.name);
-            return Err(Error::refused(None, message));
-        }
+        check_mergeable(&alone)?;
         let rows = self.scan(alone.clone(), &files)?;
         let spec = Spec { one_task: true, ..self.spec(&alone, 0)? };
         let mode = WriteMode::Replace(files);
