@@ -1,5 +1,6 @@
 //! The flags of `skep mr`, and the MRJob that they describe.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path};
 
 use clap::builder::FalseyValueParser;
@@ -153,9 +154,14 @@ impl MrArgs {
 /// Whether a word of a command is a file in or under the working directory.
 fn is_script(word: &str) -> bool {
     let path = Path::new(word.trim_start_matches("./"));
+    let is_fit = |file: std::fs::Metadata| {
+        // A data file that happens to be called `sort` must not hide that program.
+        let is_distinct = word.contains(['.', '/']) || file.mode() & 0o111 != 0;
+        file.is_file() && file.len() <= MAX_SCRIPT_BYTES && is_distinct
+    };
     path.components().all(|part| matches!(part, Component::Normal(_)))
         && !word.contains(['#', '*', '?', '[', '{'])
-        && path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SCRIPT_BYTES)
+        && path.metadata().is_ok_and(is_fit)
 }
 
 /// As in Hadoop, a side file with no scheme is on this machine.

@@ -28,6 +28,8 @@ pub const FOLDER_MARKER: &str = ".skep-folder";
 const CONCURRENT_REQUESTS: usize = 32;
 /// S3 copies no more in one request.
 const MAX_SERVER_COPY: u64 = 5 << 30;
+/// A larger copy may outlast the usual limit on a request's time.
+const QUICK_SERVER_COPY: u64 = 256 << 20;
 /// Each holds a few parts of an upload in memory.
 const CONCURRENT_TRANSFERS: usize = 4;
 
@@ -160,6 +162,9 @@ impl Stores {
     async fn copy_sized(&self, from: &Location, to: &Location, size: u64) -> Result<bool> {
         let (source, target) = (self.store(from)?, self.store(to)?);
         if from.bucket().is_some() && from.bucket() == to.bucket() && size <= MAX_SERVER_COPY {
+            let patient = to.bucket().filter(|_| size > QUICK_SERVER_COPY);
+            let patient = patient.and_then(|bucket| self.s3.patient().connect(bucket).ok());
+            let source = patient.unwrap_or(source);
             return Ok(found(to, source.copy(from.path(), to.path()).await)?.is_some());
         }
         let _permit = self.transfers.acquire().await;

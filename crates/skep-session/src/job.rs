@@ -32,7 +32,9 @@ impl Session {
 
     pub async fn run_job(&self, job: &Job, listener: &mut dyn Listener) -> Result<()> {
         let (started, [stages, commit]) = (std::time::Instant::now(), Self::steps_of(job));
-        if listener.started(&stages).await? == Flow::Skip {
+        // The first step leaves nothing behind, so it is skipped only together with the second.
+        let is_resumed = listener.started(&stages).await? == Flow::Skip;
+        if is_resumed && listener.started(&commit).await? == Flow::Skip {
             return Ok(());
         }
         let execution = Execution::new(self)?;
@@ -48,7 +50,9 @@ impl Session {
             plan.finish().await?;
             return Err(error.into());
         }
-        listener.started(&commit).await?;
+        if !is_resumed {
+            listener.started(&commit).await?;
+        }
         plan.finish().await.map_err(before_tasks)?;
         staging.discard().await;
         let (counters, elapsed) = (execution.counters.values(), started.elapsed());
@@ -58,11 +62,7 @@ impl Session {
 
 impl Execution<'_> {
     async fn plan_job(&self, job: &Job, staging: &Staging) -> Result<JobPlan> {
-        let output = self.locate_file(&job.output)?;
-        // A caller's folder is kept among the run's own files.
-        if output.bucket().is_none() || !is_file_url(&job.output) {
-            staging.check_replaceable(&output)?;
-        }
+        staging.check_replaceable(&self.locate_file(&job.output)?)?;
         let mut tables = Vec::new();
         for table in &job.tables {
             tables.push(self.table_rows(table).await?);

@@ -102,6 +102,8 @@ fn programs_end_with_a_job_that_is_interrupted_or_killed() {
 fn no_order_of_reading_and_writing_causes_a_deadlock() {
     let sandbox = with_input(numbers(100_000));
     assert_eq!(sandbox.job(&["-mapper", "head -n 1"]), ["0\t\n"]);
+    let leaves_a_child = "sh -c 'exec 3<&0; sleep 300 <&3 >&- & echo done'";
+    assert_eq!(sandbox.job(&["-mapper", leaves_a_child]), ["done\t\n"]);
     let eager = "sh -c 'seq 200000 >&2; seq 100000; cat'";
     let log = sandbox.job_log(&["-mapper", eager, "-reducer", "wc -l"]);
     assert_eq!(sandbox.parts("out"), [b"200000\t\n"]);

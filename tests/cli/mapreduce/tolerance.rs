@@ -30,7 +30,7 @@ fn a_lost_executor_changes_neither_output_nor_counters() {
         ),
     );
     let flags = ["-mapper", "sh fatal.sh", "-Dmapred.map.tasks=4", "--executors", "2"];
-    assert_has(&sandbox.job_log(&flags), &["was lost", "maps=4\n", "Map output records=50\n"]);
+    assert_has(&sandbox.job_log(&flags), &["was lost", "maps=4\n", "Reduce input groups=50\n"]);
     let after_loss = sandbox.parts("out");
     sandbox.job(&flags);
     assert_eq!(after_loss, sandbox.parts("out"));

@@ -41,6 +41,13 @@ impl S3Settings {
         Self::new(std::env::vars_os().filter_map(text))
     }
 
+    /// The same, for a request that is answered only when the store has done a lot of work.
+    pub(super) fn patient(&self) -> Self {
+        let mut variables = self.variables.clone();
+        variables.insert("AWS_TIMEOUT".into(), "30m".into());
+        Self { variables }
+    }
+
     pub(super) fn connect(&self, bucket: &str) -> Result<Arc<dyn ObjectStore>, String> {
         let mut builder = AmazonS3Builder::new().with_client_options(self.client_options()?);
         for (name, value) in &self.variables {

@@ -210,8 +210,10 @@ impl Job {
     ) -> Result<(), String> {
         let larger = had.saturating_mul(2).min(self.spec.run.pool.max_memory);
         if larger <= had {
+            let own =
+                self.spec.memory.map_or("--memory, or executors.memory", |_| "the stage's memory");
             return Err(format!(
-                "{} ran out of memory in an executor of {}. Raise --memory, or executors.memory or \
+                "{} ran out of memory in an executor of {}. Raise {own} or \
                  executors.maxMemory in a manifest. {cause}",
                 self.progress.name,
                 size(had),

@@ -43,6 +43,7 @@ pub(crate) struct Spec {
     pub input_format: Format,
     /// With `KeyValueTextInputFormat`, how a line of input is divided.
     pub input_cut: Option<Cut>,
+    pub input_separator: String,
     pub mapper: Step,
     pub map_cut: Cut,
     pub combiner: Option<Step>,
@@ -178,6 +179,7 @@ impl Spec {
             input_format: Format::new(Classes::TEXT, &delimiter.into_iter().collect())
                 .map_err(external)?,
             input_cut: input_cut(properties)?,
+            input_separator: properties.separator("stream.map.input.field.separator")?,
             mapper,
             map_cut: cut(properties, "map")?,
             combiner,

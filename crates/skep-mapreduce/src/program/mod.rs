@@ -184,6 +184,10 @@ impl Running {
                     }
                 }
             }
+            if self.has_exited && self.is_drained {
+                // A child that it left behind could hold its stdin, and never read.
+                self.process.kill();
+            }
             if (is_quiet || self.pending.len() >= CHUNK_BYTES)
                 && let Some(chunk) = self.whole_lines()
             {
@@ -210,7 +214,6 @@ impl Running {
             }
             return Ok(Some(lines::with_plain_ends(take(&mut self.pending).freeze())));
         }
-        self.process.kill();
         match self.stderr.finish().await.record(&self.caller.counters) {
             Ok(()) => Ok(None),
             Err(what) => Err(external(ProgramError(self.program.blame(&self.caller, &what)))),

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use async_stream::try_stream;
 use bytes::{Buf, Bytes};
 use datafusion::common::{Result, exec_datafusion_err};
+use skep_tables::Counters;
 
 use super::block::{BLOCK_BYTES, BlockWriter, HEADER_BYTES, Record, STARTS_RUN};
 use super::{Spool, Stored};
 use crate::keys::Keys;
-use crate::lines::{CHUNK_BYTES, Lines};
+use crate::lines::{CHUNK_BYTES, FRAMEWORK, Lines};
 
 type Run = Vec<Stored>;
 
@@ -72,25 +73,45 @@ impl Runs {
     }
 
     /// All records in order. They can be read any number of times.
-    pub fn lines(self: Arc<Self>) -> Lines {
+    pub fn lines(self: Arc<Self>, counters: Arc<Counters>) -> Lines {
         Box::pin(try_stream! {
             let mut merge = Merge::new(self.runs.clone(), &self.spool)?;
-            while let Some(chunk) = self.next_chunk(&mut merge)? {
+            let mut groups = Groups::default();
+            while let Some(chunk) = self.next_chunk(&mut merge, &mut groups)? {
                 yield chunk;
                 tokio::task::consume_budget().await;
             }
+            counters.add(FRAMEWORK, "Reduce input groups", groups.count);
         })
     }
 
-    fn next_chunk(&self, merge: &mut Merge) -> Result<Option<Bytes>> {
+    fn next_chunk(&self, merge: &mut Merge, groups: &mut Groups) -> Result<Option<Bytes>> {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES + BLOCK_BYTES);
         while chunk.len() < CHUNK_BYTES
             && let Some(record) = merge.first()
         {
+            groups.see(&record.bytes[..record.key_length]);
             let left = record.write_lines(self.has_own_keys, &mut chunk, CHUNK_BYTES);
             merge.leave(left, &self.spool)?;
         }
         Ok((!chunk.is_empty()).then(|| chunk.into()))
+    }
+}
+
+/// Counts the different sort keys of records that come in order.
+#[derive(Default)]
+struct Groups {
+    count: i64,
+    key: Vec<u8>,
+}
+
+impl Groups {
+    #[inline]
+    fn see(&mut self, key: &[u8]) {
+        if self.count == 0 || self.key != key {
+            self.count += 1;
+            key.clone_into(&mut self.key);
+        }
     }
 }
 

@@ -41,7 +41,7 @@ mod tests {
         }
         let mut parts = Vec::new();
         for runs in runs {
-            let merged = Arc::new(runs.narrowed().await.unwrap()).lines();
+            let merged = Arc::new(runs.narrowed().await.unwrap()).lines(Arc::default());
             parts.push(String::from_utf8(merged.try_collect::<Vec<_>>().await.unwrap().concat()));
         }
         parts.into_iter().map(Result::unwrap).collect()

@@ -159,7 +159,8 @@ impl Task {
     /// Hadoop throws away what a reducer with no input prints, so such a one is not started.
     pub fn reduce(self, runs: Arc<Runs>) -> Pieces {
         let has_input = !runs.is_empty();
-        let mut lines = counted(runs.lines(), &self.counters, "Reduce input records");
+        let mut lines =
+            counted(runs.lines(Arc::clone(&self.counters)), &self.counters, "Reduce input records");
         if has_input {
             lines = self.spec.reducer.run(&self.caller(), lines);
         }

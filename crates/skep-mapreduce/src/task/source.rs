@@ -89,7 +89,7 @@ fn read(split: &Split, range: Range<u64>, spec: &Spec, context: &TaskContext) ->
         SourceFile { store, path, size: split.file_size, name: split.file.to_string().into() };
     let lines = spec.input_format.lines(file, range).map_err(external).boxed();
     Ok(match &spec.input_cut {
-        Some(cut) => cut.rejoin(lines, "\t"),
+        Some(cut) => cut.rejoin(lines, &spec.input_separator),
         None => lines,
     })
 }

@@ -1,13 +1,12 @@
 //! Gets a run's work, a session for it and its turn, then rehearses and performs it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::OptionFuture;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use skep_api::{ConfigMapKey, Phase, Reason, RunStatus};
+use skep_api::{Phase, Reason, RunStatus};
 use skep_engine::{Engine, RunOptions};
 use skep_session::{Host, Session, SessionOptions};
 use tokio::sync::OwnedMutexGuard;
@@ -19,7 +18,6 @@ use crate::{Error, ReportObject, Result, RunKey};
 
 /// Without a limit, a script that brings the operator down would do so for ever.
 const MAX_INTERRUPTIONS: i32 = 5;
-const SCRIPT_RETRY: Duration = Duration::from_secs(1);
 
 pub async fn execute(run: &Arc<Run>, recorder: &mut Recorder) -> Result<()> {
     let mut work = work::of(run.kind, &run.resource)?;
@@ -165,29 +163,6 @@ fn interrupted(finished: usize, why: &str) -> Error {
     };
     let message = format!("the operator restarted and the run cannot resume: {finished}; {why}");
     Error::Stopped { reason: Reason::Interrupted, message }
-}
-
-impl Run {
-    /// Waits until the ConfigMap exists and has the key.
-    pub(super) async fn config_map_key(&self, ConfigMapKey { name, key }: &ConfigMapKey) -> String {
-        let mut announced = false;
-        loop {
-            let cause = match self.operator.config_maps.get_opt(name).await {
-                Ok(Some(found)) => match found.data.and_then(|mut data| data.remove(key)) {
-                    Some(text) => return text,
-                    None => "it has no such key".into(),
-                },
-                Ok(None) => "it does not exist".into(),
-                Err(error) => Error::from(error).to_string(),
-            };
-            let message = format!("Waiting for {key} in the ConfigMap {name}: {cause}");
-            self.status.send_modify(|status| status.set_message(&message));
-            if !std::mem::replace(&mut announced, true) {
-                self.announce(Reason::WaitingForScript, &message);
-            }
-            tokio::time::sleep(SCRIPT_RETRY).await;
-        }
-    }
 }
 
 fn options(run: &Run, engine: &Engine, work: &dyn Work) -> SessionOptions {

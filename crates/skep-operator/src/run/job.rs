@@ -26,7 +26,12 @@ impl Streaming {
 #[async_trait]
 impl Work for Streaming {
     fn pool(&self, operator: &Arc<Operator>, shape: &Shape) -> Result<Pool> {
-        pods::pool(operator, shape, &self.spec.runtime)
+        let mut pool = pods::pool(operator, shape, &self.spec.runtime)?;
+        // A stage whose own memory is below the pool's must not grow unless that was asked for.
+        if self.spec.executors.as_ref().is_none_or(|executors| executors.max_memory.is_none()) {
+            pool.max_memory = 0;
+        }
+        Ok(pool)
     }
 
     /// A job that is resumed starts over, so its files may have changed meanwhile.

@@ -9,11 +9,11 @@
 
 mod attempt;
 mod bookmark;
+mod config_maps;
 mod executors;
 mod job;
 mod recorder;
 mod script;
-mod side_files;
 mod status;
 mod uploads;
 mod work;
@@ -202,6 +202,9 @@ impl Run {
         let (reason, (exit_code, message)) = match outcome {
             Ok(()) => match self.spent_key.get() {
                 Some(message) => (Reason::AlreadySucceeded, (0, message.clone())),
+                None if self.kind == RunKind::MRJob => {
+                    (Reason::Succeeded, (0, "The output is complete".into()))
+                }
                 None => (Reason::Succeeded, (0, "Every statement finished".into())),
             },
             Err(error) => (error.reason(), error.failure()),
