@@ -25,6 +25,10 @@ fn tables_bucketed_alike_join_and_group_without_a_shuffle() {
         ("SELECT page, id, count(*) FROM visits WHERE page > 'p0' GROUP BY page, id", false),
         ("SELECT v.id, page, name FROM visits v FULL JOIN users u ON v.id = u.id", false),
         ("SELECT v.id, max(name) FROM visits v JOIN users u ON v.id = u.id GROUP BY v.id", false),
+        (
+            "SELECT u.id, count(*) FROM visits v LEFT JOIN users u ON v.id = u.id GROUP BY u.id",
+            true,
+        ),
         ("SELECT page, name FROM visits v JOIN old_users u ON v.id = u.id", true),
         ("SELECT page, name FROM visits v JOIN users u ON v.id + 1 = u.id", true),
         ("SELECT id, count(*) FROM visits GROUP BY id WITH ROLLUP", true),

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{JoinType, Result};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -16,6 +16,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::{ExecutionPlan, Partitioning, PhysicalExpr};
+use recursive::recursive;
 use skep_tables::{Bucketing, ScanExec};
 
 use super::Sizing;
@@ -40,10 +41,10 @@ pub(super) fn read_by_bucket(plan: &Plan, sizing: &Sizing) -> Result<Option<Plan
     plan.data().map(Some)
 }
 
-/// The buckets below each exchange that feeds the stage, if nothing else does.
+/// The buckets below each of the plan's exchanges, if every scan is below one.
 fn bucketed_inputs(plan: &Plan) -> Option<Vec<Bucketing>> {
-    let (mut inputs, mut pending) = (Vec::new(), vec![(plan, false)]);
-    while let Some((node, joined_or_grouped)) = pending.pop() {
+    let (mut inputs, mut pending) = (Vec::new(), vec![(plan, false, false)]);
+    while let Some((node, joined_or_grouped, exchanged)) = pending.pop() {
         if let Some(exchange) = node.downcast_ref::<RepartitionExec>()
             && let Partitioning::Hash(keys, _) = exchange.partitioning()
         {
@@ -51,17 +52,20 @@ fn bucketed_inputs(plan: &Plan) -> Option<Vec<Bucketing>> {
                 return None;
             }
             inputs.push(bucketing(exchange.input(), keys.iter().map(column).collect())?);
+            pending.push((exchange.input(), false, true));
             continue;
         }
         let joins = node
             .downcast_ref::<HashJoinExec>()
-            .is_some_and(|j| j.mode == PartitionMode::Partitioned);
+            .is_some_and(|join| join.mode == PartitionMode::Partitioned);
         let gathers = node.is::<CoalescePartitionsExec>() || node.is::<SortPreservingMergeExec>();
-        if gathers || (node.children().len() != 1 && !joins) {
+        let is_input = exchanged && node.is::<ScanExec>();
+        if gathers || (node.children().len() != 1 && !joins && !is_input) {
             return None;
         }
         let by_keys = joins || node.is::<AggregateExec>();
-        pending.extend(node.children().into_iter().map(|child| (child, by_keys)));
+        let children = node.children().into_iter();
+        pending.extend(children.map(|child| (child, by_keys, exchanged && !joins)));
     }
     Some(inputs)
 }
@@ -71,33 +75,50 @@ fn column(expr: &Arc<dyn PhysicalExpr>) -> Option<usize> {
 }
 
 /// Follows `keys`, each a column of `plan` or else `None`, down to a scan.
-fn bucketing(mut plan: &Plan, mut keys: Vec<Option<usize>>) -> Option<Bucketing> {
-    loop {
-        if let Some(scan) = plan.downcast_ref::<ScanExec>() {
-            return scan.bucketing(&keys);
-        }
-        let sources = sources(plan)?;
-        keys.iter_mut().for_each(|key| *key = key.and_then(|index| *sources.get(index)?));
-        plan = *plan.children().first()?;
+#[recursive]
+fn bucketing(plan: &Plan, keys: Vec<Option<usize>>) -> Option<Bucketing> {
+    if let Some(scan) = plan.downcast_ref::<ScanExec>() {
+        return scan.bucketing(&keys);
     }
+    // A limit that was planned for one task would hold in each.
+    let sources = sources(plan).filter(|_| plan.fetch().is_none())?;
+    let mut first = 0;
+    plan.children().into_iter().find_map(|child| {
+        let own = first..first + child.schema().fields().len();
+        first = own.end;
+        let in_child = |key: &Option<usize>| {
+            let source = (*sources.get((*key)?)?)?;
+            own.contains(&source).then(|| source - own.start)
+        };
+        bucketing(child, keys.iter().map(in_child).collect())
+    })
 }
 
-/// The input's column that each of the operator's first columns repeats, if it works on any share
-/// of the rows.
+/// The column of its inputs that each of the operator's first columns repeats, if it works on any
+/// share of the rows.
 fn sources(plan: &Plan) -> Option<Vec<Option<usize>>> {
-    let unchanged = || (0..plan.schema().fields().len()).map(Some).collect();
+    let kept = |projection: Option<&[usize]>| -> Vec<Option<usize>> {
+        match projection {
+            Some(indices) => indices.iter().copied().map(Some).collect(),
+            None => (0..plan.schema().fields().len()).map(Some).collect(),
+        }
+    };
     if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
         return Some(projection.expr().iter().map(|item| column(&item.expr)).collect());
     }
     if let Some(filter) = plan.downcast_ref::<FilterExec>() {
-        let kept = filter.projection().as_ref();
-        return Some(kept.map_or_else(unchanged, |kept| kept.iter().copied().map(Some).collect()));
+        return Some(kept(filter.projection().as_deref()));
+    }
+    if let Some(join) = plan.downcast_ref::<HashJoinExec>() {
+        // The others make NULL keys in any task.
+        return (join.join_type == JoinType::Inner).then(|| kept(join.projection.as_deref()));
     }
     if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
         let groups = aggregate.group_expr();
-        let is_plain = *aggregate.mode() == AggregateMode::Partial && groups.is_single();
-        return is_plain.then(|| groups.expr().iter().map(|(key, _)| column(key)).collect());
+        let is_spread =
+            matches!(aggregate.mode(), AggregateMode::Partial | AggregateMode::FinalPartitioned);
+        let keys = || groups.expr().iter().map(|(key, _)| column(key)).collect();
+        return (is_spread && groups.is_single()).then(keys);
     }
-    let exchange = plan.downcast_ref::<RepartitionExec>()?;
-    matches!(exchange.partitioning(), Partitioning::RoundRobinBatch(_)).then(unchanged)
+    plan.is::<RepartitionExec>().then(|| kept(None))
 }
