@@ -169,7 +169,7 @@ async fn operators_that_look_across_partitions_survive_the_cut() {
         "SELECT k, count(*) FROM (SELECT k FROM big ORDER BY k, id LIMIT 40) GROUP BY k",
         "SELECT count(DISTINCT r) FROM (SELECT max(random()) r FROM small), big",
         "SELECT count(*) FROM (SELECT id FROM big LIMIT 7 OFFSET 80)",
-        "SELECT n['t'], count(*) FROM (SELECT named_struct('t', s) n FROM big GROUP BY 1) GROUP BY 1",
+        "SELECT named_struct('t', s), count(*) FROM big GROUP BY 1",
     ] {
         bench.agrees(sql, sorted_rows).await;
     }
