@@ -171,7 +171,7 @@ mod tests {
     #[test]
     fn a_value_that_cannot_be_honoured_is_refused() {
         let mut settings = Settings::default();
-        assert!(settings.set("hive.exec.default.partition.name", "none").is_err());
+        assert!(settings.set("hive.error.on.empty.partition", "true").is_err());
         assert!(settings.set("hive.cli.print.header", "yes").is_err());
         assert!(settings.set("hive.map.aggr", "false").is_ok());
     }

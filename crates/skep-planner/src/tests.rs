@@ -130,16 +130,6 @@ fn long_lists_are_planned() {
 }
 
 #[test]
-fn a_condition_does_not_double_with_each_subquery_that_it_passes() {
-    let nested = format!(
-        "{}(VALUES (0 a), (1)) v{}",
-        "(SELECT a * a AS a FROM ".repeat(40),
-        ") t".repeat(40)
-    );
-    assert_eq!(run(&format!("SELECT a FROM {nested} WHERE a > 0")).unwrap(), [Some(1)]);
-}
-
-#[test]
 fn operands_that_double_with_each_nesting_are_refused() {
     let nested = format!("{}a > 0{}", "(".repeat(40), ") BETWEEN false AND true".repeat(40));
     let error = run(&format!("SELECT int({nested}) FROM (VALUES (1 a)) v")).unwrap_err();

@@ -1,0 +1,23 @@
+-- Written out in terms of the first step, the condition would have 2^40 operators.
+WITH t0 AS (VALUES (0 a), (1)),
+  t1 AS (SELECT a * a AS a FROM t0), t2 AS (SELECT a * a AS a FROM t1),
+  t3 AS (SELECT a * a AS a FROM t2), t4 AS (SELECT a * a AS a FROM t3),
+  t5 AS (SELECT a * a AS a FROM t4), t6 AS (SELECT a * a AS a FROM t5),
+  t7 AS (SELECT a * a AS a FROM t6), t8 AS (SELECT a * a AS a FROM t7),
+  t9 AS (SELECT a * a AS a FROM t8), t10 AS (SELECT a * a AS a FROM t9),
+  t11 AS (SELECT a * a AS a FROM t10), t12 AS (SELECT a * a AS a FROM t11),
+  t13 AS (SELECT a * a AS a FROM t12), t14 AS (SELECT a * a AS a FROM t13),
+  t15 AS (SELECT a * a AS a FROM t14), t16 AS (SELECT a * a AS a FROM t15),
+  t17 AS (SELECT a * a AS a FROM t16), t18 AS (SELECT a * a AS a FROM t17),
+  t19 AS (SELECT a * a AS a FROM t18), t20 AS (SELECT a * a AS a FROM t19),
+  t21 AS (SELECT a * a AS a FROM t20), t22 AS (SELECT a * a AS a FROM t21),
+  t23 AS (SELECT a * a AS a FROM t22), t24 AS (SELECT a * a AS a FROM t23),
+  t25 AS (SELECT a * a AS a FROM t24), t26 AS (SELECT a * a AS a FROM t25),
+  t27 AS (SELECT a * a AS a FROM t26), t28 AS (SELECT a * a AS a FROM t27),
+  t29 AS (SELECT a * a AS a FROM t28), t30 AS (SELECT a * a AS a FROM t29),
+  t31 AS (SELECT a * a AS a FROM t30), t32 AS (SELECT a * a AS a FROM t31),
+  t33 AS (SELECT a * a AS a FROM t32), t34 AS (SELECT a * a AS a FROM t33),
+  t35 AS (SELECT a * a AS a FROM t34), t36 AS (SELECT a * a AS a FROM t35),
+  t37 AS (SELECT a * a AS a FROM t36), t38 AS (SELECT a * a AS a FROM t37),
+  t39 AS (SELECT a * a AS a FROM t38), t40 AS (SELECT a * a AS a FROM t39)
+SELECT a FROM t40 WHERE a > 0;
