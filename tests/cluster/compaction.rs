@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::failures::make_numbers;
 use crate::support::*;
 
 fn policy(name: &str, spec: Value) -> Value {
@@ -20,15 +19,17 @@ fn busy(status: &Value) -> bool {
     stages(status).any(|stage| stage["running"].as_i64() > Some(0))
 }
 
+fn pod_with(release: &Release, cpu: &str) -> String {
+    let has_limit = |pod: &Value| pod["spec"]["containers"][0]["resources"]["limits"]["cpu"] == cpu;
+    let pod = release.list(&["pods", EXECUTORS]).into_iter().find(has_limit).unwrap();
+    pod["metadata"]["name"].as_str().unwrap().to_owned()
+}
+
 #[test]
 fn fifty_deltas_are_compacted_under_a_slow_reader_though_the_pod_is_killed() {
     let Some(release) = Release::install(&[]) else { return };
-    make_numbers(&release);
-    let insert = |k| {
-        format!(
-            "INSERT INTO t SELECT {k}, a.n * 300 + b.n FROM numbers a, numbers b WHERE b.n < 20;"
-        )
-    };
+    let numbers = "(SELECT posexplode(split(space(3999), ' '))) x";
+    let insert = |k| format!("INSERT INTO t SELECT {k}, pos FROM {numbers};");
     let inserts: String = (0..49).map(insert).collect();
     release.sql(&format!(
         "CREATE TRANSACTIONAL TABLE t (k INT, n INT); {inserts} DELETE FROM t WHERE k = 7"
@@ -37,26 +38,23 @@ fn fifty_deltas_are_compacted_under_a_slow_reader_though_the_pod_is_killed() {
     let totals = "SELECT count(*), sum(k), sum(n) FROM t";
     let before = release.sql(totals);
 
-    // With a twentieth of a core, the reader outlasts the compaction.
-    let slow = format!("{totals} WHERE length(sha2(repeat(cast(n AS STRING), 200), 512)) > 0");
+    // The script takes no rows until it is told to, which holds the scan up after its first files.
+    let held = r#"SELECT count(*), sum(k), sum(n) FROM (SELECT TRANSFORM (k, n)
+        USING 'sh -c "until test -e /dev/shm/go; do sleep 1; done; cat"' AS (k INT, n INT) FROM t) x"#;
     release.apply(&query(
         "reader",
-        json!({"sql": slow, "executors": {"memory": "384Mi", "cpu": "50m", "max": 1}}),
+        json!({"sql": held, "executors": {"memory": "384Mi", "cpu": "500m", "max": 1}}),
     ));
     release.status_when("reader", busy);
 
-    let executors = json!({"memory": "512Mi", "cpu": "200m", "max": 1});
+    let executors = json!({"memory": "512Mi", "cpu": "100m", "max": 1});
     let spec = json!({"tables": {"names": ["t"]}, "intervalSeconds": 2, "executors": executors});
     release.apply(&policy("tidy", spec));
     let started = status_when(&release, "tidy", |status| status["running"][0]["run"].is_string());
     assert_eq!(started["running"][0]["target"], "default.t");
     let run = started["running"][0]["run"].as_str().unwrap();
     release.status_when(run, busy);
-    let is_compactor =
-        |pod: &&Value| pod["spec"]["containers"][0]["resources"]["limits"]["cpu"] == "200m";
-    let pods = release.list(&["pods", EXECUTORS]);
-    let pod = pods.iter().find(is_compactor).unwrap()["metadata"]["name"].as_str().unwrap();
-    release.kubectl(&["delete", "pod", pod, "--force", "--grace-period=0"]);
+    release.kubectl(&["delete", "pod", &pod_with(&release, "100m"), "--force", "--grace-period=0"]);
     release.await_event(run, "ExecutorLost");
 
     let done = status_when(&release, "tidy", |status| status["succeeded"] == 1);
@@ -65,6 +63,7 @@ fn fifty_deltas_are_compacted_under_a_slow_reader_though_the_pod_is_killed() {
     assert_eq!(release.objects("delta_"), Vec::<String>::new());
     assert_eq!(release.objects("/t/base_0000050_v").len(), 1);
     assert_eq!(release.get(&["hivequery", "reader"])["status"]["phase"], "Running");
+    release.kubectl(&["exec", &pod_with(&release, "500m"), "--", "touch", "/dev/shm/go"]);
     release.succeeded("reader");
     assert_eq!(release.results("reader"), before);
     assert_eq!(release.sql(totals), before);
