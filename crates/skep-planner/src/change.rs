@@ -283,7 +283,7 @@ fn new_row(
             (RowAction::Update, given.collect())
         }
         MergeAction::Insert { columns: names, values } => {
-            let supplied = supplied_columns(&columns, table.storage.columns.len(), names)?;
+            let supplied = supplied_columns(&columns, names)?;
             if supplied.len() != values.len() {
                 let (name, wanted, given) = (&table.name, supplied.len(), values.len());
                 let message =

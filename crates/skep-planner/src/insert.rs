@@ -55,7 +55,7 @@ fn into_table(
         .chain(dynamic.map(|(field, _)| field))
         .map(|field| field.column())
         .collect();
-    let supplied = supplied_columns(&columns, table.storage.columns.len(), &target.columns)?;
+    let supplied = supplied_columns(&columns, &target.columns)?;
     let Relation { node, fields, order } = supplied_rows(env, table, query, shared, &supplied)?;
 
     let mut computed = Columns::new(env);
@@ -176,26 +176,12 @@ pub(crate) fn partition_text(value: Typed, ty: &HiveType, context: &Context) -> 
 }
 
 /// The columns that the query gives values for, in its order.
-pub(crate) fn supplied_columns(
-    columns: &[Column],
-    data_columns: usize,
-    list: &[ast::Ident],
-) -> Result<Vec<Column>> {
+pub(crate) fn supplied_columns(columns: &[Column], list: &[ast::Ident]) -> Result<Vec<Column>> {
     if list.is_empty() {
         return Ok(columns.to_vec());
     }
     if let Some(repeated) = list.iter().duplicates().next() {
         return Err(Error::new(format!("Column {repeated} is named twice")).at(repeated.span));
-    }
-    if let Some(missing) = columns
-        .iter()
-        .skip(data_columns)
-        .find(|column| list.iter().all(|name| name.name != column.name))
-    {
-        return Err(Error::new(format!(
-            "The column list must include the dynamic partition column {}",
-            missing.name
-        )));
     }
     let find = |name: &ast::Ident| {
         columns.iter().find(|column| column.name == name.name).cloned().ok_or_else(|| {
