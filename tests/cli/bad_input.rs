@@ -6,6 +6,12 @@ use std::process::Stdio;
 use crate::support::{Sandbox, failed, files_under, succeeded};
 
 #[test]
+fn a_qualified_table_name_gets_the_nearest_name_too() {
+    let error = Sandbox::new().error("CREATE TABLE hits (a INT); DESCRIBE default.hitz");
+    assert!(error.contains("Did you mean 'hits'?"), "{error}");
+}
+
+#[test]
 fn a_syntax_error_has_line_column_and_caret() {
     let error = Sandbox::new().error("SET a=1;\n\nSELECT 1 +\n  FROM t");
     assert!(error.starts_with("FAILED: ParseException line 4:3 "), "{error}");

@@ -67,7 +67,8 @@ impl Error {
 
     /// An unknown name, with the nearest of those that exist.
     pub(crate) fn unknown(code: u32, what: &str, name: &str, known: &[String]) -> Self {
-        match skep_planner::nearest(name, known.iter().map(String::as_str)) {
+        let unqualified = name.rsplit('.').next().unwrap_or(name);
+        match skep_planner::nearest(unqualified, known.iter().map(String::as_str)) {
             Some(nearest) => Self::coded(code, format!("{what} {name}. Did you mean '{nearest}'?")),
             None => Self::coded(code, format!("{what} {name}")),
         }
