@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Decimal128Array, Int64Array};
+use arrow::array::{ArrayRef, AsArray, Decimal128Array, Int64Array, StringViewArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use skep_types::HiveType;
@@ -44,6 +44,14 @@ pub(crate) fn first_step(
         (HiveType::Timestamp, HiveType::Decimal { .. }) => {
             (Arc::clone(array), HiveType::Decimal { precision: 28, scale: 9 })
         }
+        (HiveType::Binary, _) if to.is_string() => {
+            let texts = array.as_binary::<i32>().iter().map(|bytes| bytes.map(hexadecimal));
+            (Arc::new(texts.collect::<StringViewArray>()) as ArrayRef, HiveType::String)
+        }
         _ => return Ok(None),
     }))
+}
+
+fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ")
 }

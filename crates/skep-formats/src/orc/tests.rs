@@ -116,7 +116,7 @@ fn batches_of_any_size_give_the_same_rows() {
 fn columns_are_matched_by_position_unless_names_are_asked_for() {
     let written = write(&orc(&[]), "a:int,b:struct<x:int,y:string>", "300|1,one\n", None);
     let table = "renamed:tinyint,b:struct<Y:string,z:int,x:double>,added:int";
-    let row = r#"NULL|{"y":"one","z":null,"x":1.0}|NULL"#;
+    let row = r#"NULL|{"Y":"one","z":null,"x":1.0}|NULL"#;
     assert_eq!(read(&orc(&[]), &written, table).unwrap(), [row]);
     assert_eq!(malformed(&orc(&[]), &written, table)[0].count, 1);
     let by_name = orc(&[("orc.force.positional.evolution", "false")]);

@@ -49,7 +49,7 @@ fn columns_are_matched_by_name_and_converted() {
     let table = "gone:int,B:struct<Y:string,z:int,x:double>,a:tinyint";
     assert_eq!(
         read(&parquet(), &written, table).unwrap(),
-        [r#"NULL|{"y":"one","z":null,"x":1.0}|NULL"#]
+        [r#"NULL|{"Y":"one","z":null,"x":1.0}|NULL"#]
     );
     assert_eq!(malformed(&parquet(), &written, table)[0].count, 1);
     assert_eq!(read(&parquet(), &written, "gone:int").unwrap(), ["NULL"]);

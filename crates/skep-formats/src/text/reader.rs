@@ -150,7 +150,9 @@ fn refuse_other_formats(name: &str, head: &[u8]) -> Result<()> {
         [b'O', b'R', b'C', rest @ ..] if rest.iter().take(4096).any(|&byte| byte == 0) => {
             "an ORC file"
         }
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "in UTF-16; save it as UTF-8",
+        [0xff, 0xfe, _, 0, _, 0, ..] | [0xfe, 0xff, 0, _, 0, _, ..] => {
+            "in UTF-16; save it as UTF-8"
+        }
         [b'P', b'K', 3, 4, ..] => "a ZIP archive or a spreadsheet",
         [b'S', b'E', b'Q', 6, ..] => "a SequenceFile",
         [b'R', b'C', b'F', 1, 0 | 1, ..] => "an RCFile",
