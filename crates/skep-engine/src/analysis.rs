@@ -10,6 +10,9 @@ use crate::exchange::StageOutput;
 use crate::memory::size;
 use crate::operators::Plan;
 
+/// An operator that does not time itself, such as a scan, still reports a few nanoseconds.
+const LEAST_NANOS: usize = 500_000;
+
 pub(crate) fn seconds(time: Duration) -> String {
     format!("{:.3} s", time.as_secs_f64())
 }
@@ -25,7 +28,7 @@ pub(crate) fn operators(plan: &Plan) -> String {
         }
         let line = displayable(node.as_ref()).one_line().to_string();
         let metrics = node.metrics().unwrap_or_default();
-        let time = metrics.elapsed_compute().filter(|nanos| *nanos > 0);
+        let time = metrics.elapsed_compute().filter(|nanos| *nanos >= LEAST_NANOS);
         let spilled = metrics.spilled_bytes().filter(|bytes| *bytes > 0);
         let measures = [
             metrics.output_rows().map(|rows| format!("{rows} rows")),
