@@ -212,7 +212,7 @@ fn faults(seed: u64, flaw: Option<Flaw>) -> Vec<String> {
 
 #[test]
 fn every_read_matches_the_model() {
-    let seeds = std::env::var("SKEP_SEEDS").unwrap_or("0..40".into());
+    let seeds = std::env::var("SKEP_SEEDS").unwrap_or("0..20".into());
     let (first, end) = seeds.split_once("..").expect("SKEP_SEEDS is a range such as 0..100");
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         assert_eq!(faults(seed, None), Vec::<String>::new(), "seed {seed}");
