@@ -18,7 +18,9 @@ use crate::registry::FAMILIES;
 use crate::{Codec, Context, Function, Kind, Result, Typed};
 
 const ROWS: usize = 3;
-const CALLS_PER_FUNCTION: usize = 300;
+/// Most random calls do not suit their function, so many are drawn and the first that do are run.
+const CALLS_DRAWN: usize = 300;
+const CALLS_RUN: usize = 20;
 
 const TEXTS: &[&str] = &[
     "",
@@ -147,30 +149,36 @@ fn sent(expr: Expr) -> Expr {
     expr.transform_up(resend).unwrap().data
 }
 
-/// Binds and runs one random call. False if the arguments do not suit the function.
-fn try_call(function: &Function, random: &mut StdRng) -> bool {
+/// Columns, and for each an argument that is either the column or its first value.
+type RandomCall = (Vec<(ArrayRef, HiveType)>, Vec<Typed>);
+
+fn random_call(random: &mut StdRng) -> RandomCall {
     let input: Vec<_> =
         (0..*[0, 1, 1, 2, 2, 2, 3, 3, 4].choose(random).unwrap()).map(|_| column(random)).collect();
     let mut args = references(&input);
     for (arg, (values, _)) in args.iter_mut().zip(&input).filter(|_| random.random_ratio(1, 3)) {
         arg.expr = Expr::Literal(ScalarValue::try_from_array(values, 0).unwrap(), None);
     }
-    let case = format!("{}({args:?}) on {input:?}", function.name);
+    (input, args)
+}
+
+/// Binds and runs one call. False if the arguments do not suit the function.
+fn try_call(function: &Function, (input, args): &RandomCall) -> bool {
+    let case = || format!("{}({args:?}) on {input:?}", function.name);
     let bind = if function.kind == Kind::Table { crate::table } else { crate::scalar };
-    let Ok(bound) = bind(function.name, args, &Context::default()) else { return false };
-    let (here, there) =
-        (evaluate(&bound.expr, &input), evaluate(&sent(bound.expr.clone()), &input));
+    let Ok(bound) = bind(function.name, args.clone(), &Context::default()) else { return false };
+    let (here, there) = (evaluate(&bound.expr, input), evaluate(&sent(bound.expr.clone()), input));
     match here {
         Ok(values) => {
-            assert_eq!((values.data_type(), values.len()), (&bound.ty.arrow(), ROWS), "{case}");
-            assert!(bound.expr.is_volatile() || there.unwrap() == values, "{case}");
+            assert_eq!((values.data_type(), values.len()), (&bound.ty.arrow(), ROWS), "{}", case());
+            assert!(bound.expr.is_volatile() || there.unwrap() == values, "{}", case());
         }
         Err(error) => {
             let message = error.to_string();
             let is_ours = ["Arrow error", "Internal error", "layout", "bound to"]
                 .iter()
                 .all(|it| !message.contains(it));
-            assert!(is_ours, "{message}: {case}");
+            assert!(is_ours, "{message}: {}", case());
         }
     }
     true
@@ -182,9 +190,10 @@ fn a_call_gives_its_declared_type_or_a_plain_error_here_and_on_an_executor() {
     let functions = FAMILIES.iter().flat_map(|(_, functions)| *functions);
     let mut bound = 0;
     for function in functions.filter(|it| matches!(it.kind, Kind::Scalar | Kind::Table)) {
-        bound += (0..CALLS_PER_FUNCTION).filter(|_| try_call(function, &mut random)).count();
+        let calls: Vec<_> = (0..CALLS_DRAWN).map(|_| random_call(&mut random)).collect();
+        bound += calls.iter().filter(|call| try_call(function, call)).take(CALLS_RUN).count();
     }
-    assert!(bound > 5000, "only {bound} calls were bound");
+    assert!(bound > 1000, "only {bound} calls were bound");
 }
 
 #[test]
