@@ -14,7 +14,7 @@ from typing import Any
 
 from pyarrow import concat_tables, orc, parquet
 
-HIVE = str(Path(__file__).with_name("hive"))
+HIVE = os.environ["HIVE"]
 ROWS = 3000
 COLUMNS = """id INT, tiny TINYINT, big BIGINT, f FLOAT, d DOUBLE, ok BOOLEAN, s STRING,
     vc VARCHAR(8), ch CHAR(4), bin BINARY, day DATE, ts TIMESTAMP, price DECIMAL(12,2),
