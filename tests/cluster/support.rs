@@ -104,7 +104,7 @@ impl Release {
 
     fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(root()).args(arguments).args(["-n", &self.namespace]);
+        command.current_dir(root()).args(["-n", &self.namespace]).args(arguments);
         command
     }
 
