@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use object_store::PutMode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -63,15 +62,11 @@ impl Folder {
     /// nor an error proves that it did not, since the store's client repeats requests.
     pub async fn create(&self, name: &str, bytes: Bytes) -> Result<bool> {
         let location = self.location.child(name);
-        let (store, path) = self.stores.resolve(&location)?;
+        self.stores.check(&location)?;
         if location.bucket().is_none() {
             return disk::create(&location, bytes).await;
         }
-        match store.put_opts(&path, bytes.into(), PutMode::Create.into()).await {
-            Ok(_) => Ok(true),
-            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
-            Err(error) => Err(Error::store(&location, error)),
-        }
+        self.stores.create(&location, bytes).await
     }
 
     /// The documents whose names start with a number, with that number, lowest first.

@@ -12,9 +12,10 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, WriteMultipart};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, WriteMultipart};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -23,6 +24,7 @@ pub use search::Found;
 
 use crate::{DataFile, Error, Location, Result};
 
+const MAX_REPEATS: usize = 5;
 /// An empty, hidden file that stands for its folder in S3, which has none.
 pub const FOLDER_MARKER: &str = ".skep-folder";
 const CONCURRENT_REQUESTS: usize = 32;
@@ -46,6 +48,13 @@ impl Default for Stores {
     /// The local disk, and no credentials for S3.
     fn default() -> Self {
         Self::new(S3Settings::default())
+    }
+}
+
+fn was_cut_off(error: &(dyn std::error::Error + 'static)) -> bool {
+    match error.downcast_ref::<HttpError>() {
+        Some(error) => matches!(error.kind(), HttpErrorKind::Interrupted | HttpErrorKind::Unknown),
+        None => error.source().is_some_and(was_cut_off),
     }
 }
 
@@ -137,6 +146,23 @@ impl Stores {
     pub async fn put(&self, file: &Location, bytes: Bytes) -> Result<()> {
         let result = self.store(file)?.put(file.path(), bytes.into()).await;
         result.map(drop).map_err(|error| Error::store(file, error))
+    }
+
+    /// Creates an object in a bucket, unless it exists. Neither `false` nor an error proves that
+    /// this call did not, since requests are repeated.
+    pub async fn create(&self, file: &Location, bytes: Bytes) -> Result<bool> {
+        let (store, path) = self.resolve(file)?;
+        let mut repeats = 0;
+        loop {
+            match store.put_opts(&path, bytes.clone().into(), PutMode::Create.into()).await {
+                Ok(_) => return Ok(true),
+                Err(object_store::Error::AlreadyExists { .. }) => return Ok(false),
+                // MinIO closes a connection on which it has refused a condition, and the client
+                // does not repeat a conditional write that meets such a one.
+                Err(error) if repeats < MAX_REPEATS && was_cut_off(&error) => repeats += 1,
+                Err(error) => return Err(Error::store(file, error)),
+            }
+        }
     }
 
     /// Makes an independent copy, within a store or between two, and gives its size.

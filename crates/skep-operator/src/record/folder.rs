@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
+use object_store::ObjectStoreExt;
 use object_store::buffered::BufWriter;
-use object_store::{ObjectStoreExt, PutMode};
 use skep_catalog::{Location, Stores};
 use tokio::io::AsyncWriteExt;
 
@@ -59,9 +59,11 @@ impl Folder {
     /// Fails if the object exists.
     pub async fn create(&self, path: &str, bytes: Bytes) -> Result<()> {
         let location = self.location.join(path)?;
-        let (store, path) = self.stores.resolve(&location)?;
-        let created = store.put_opts(&path, bytes.into(), PutMode::Create.into()).await;
-        created.map(drop).map_err(failed(location))
+        if self.stores.create(&location, bytes).await? {
+            return Ok(());
+        }
+        let reason = "it exists already".into();
+        Err(skep_catalog::Error::Store { location, reason, transient: false }.into())
     }
 
     pub async fn get(&self, path: &str) -> Result<Bytes> {
