@@ -1,5 +1,6 @@
 //! Small files of JSON in the bucket, each with the version of its form.
 
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use skep_catalog::{DataFile, Location, Stores};
@@ -25,9 +26,12 @@ pub async fn read<T: DeserializeOwned>(stores: &Stores, file: &Location) -> Resu
     serde_json::from_value(stored.content).map_err(|error| unreadable(error.to_string()))
 }
 
+fn encode(content: impl Serialize) -> Result<Bytes> {
+    Ok(serde_json::to_vec(&Stored { version: VERSION, content })?.into())
+}
+
 pub async fn write(stores: &Stores, file: &Location, content: impl Serialize) -> Result<()> {
-    let json = serde_json::to_vec(&Stored { version: VERSION, content })?;
-    Ok(stores.put(file, json.into()).await?)
+    Ok(stores.put(file, encode(content)?).await?)
 }
 
 fn revision_file(folder: &Location, revision: u64) -> Location {
@@ -50,14 +54,18 @@ pub async fn read_latest<T: DeserializeOwned>(
     }
 }
 
-/// A writer that slept while another went on has a low number, and so hides nothing.
+/// A writer that slept while another went on is refused, or has a low number and so hides nothing.
 pub async fn write_revision(
     stores: &Stores,
     folder: &Location,
     revision: u64,
     content: impl Serialize,
 ) -> Result<()> {
-    write(stores, &revision_file(folder, revision), content).await?;
+    let (file, json) = (revision_file(folder, revision), encode(content)?);
+    // A request that was sent again may meet its own first try.
+    if !stores.create(&file, json.clone()).await? && stores.get(&file).await? != Some(json) {
+        return Err(Error::Invalid(format!("another attempt has written {file} meanwhile")));
+    }
     let outdated = revision.checked_sub(1).filter(|before| *before > 0);
     if let Err(error) =
         stores.delete(outdated.map(|it| revision_file(folder, it)).into_iter().collect()).await
@@ -73,11 +81,14 @@ mod tests {
     use crate::record::Folder;
 
     #[tokio::test]
-    async fn a_late_write_of_an_old_revision_is_never_read() {
+    async fn a_late_write_is_never_read() {
         let Folder { stores, location } = Folder::in_memory();
         for (revision, content) in [(9, "a"), (10, "b"), (11, "c"), (10, "late")] {
             write_revision(&stores, &location, revision, content).await.unwrap();
         }
+        let error = write_revision(&stores, &location, 11, "late").await.unwrap_err();
+        assert!(error.to_string().contains("another attempt has written"), "{error}");
+        write_revision(&stores, &location, 11, "c").await.unwrap();
         assert_eq!(read_latest(&stores, &location).await.unwrap(), Some((11, "c".to_owned())));
     }
 }
