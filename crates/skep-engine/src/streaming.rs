@@ -116,7 +116,7 @@ impl Runner for Threads {
                 let output = SpawnedTask::spawn(output).await.map_err(external)?;
                 if let Some(own) = own {
                     let output = output.as_ref().ok();
-                    let rows = output.map(|it| it.rows);
+                    let rows = output.map(TaskOutput::rows);
                     own.end_task(task, rows, output.map_or(0, |it| it.peak_memory));
                 }
                 output.map(|it| (task, it))
@@ -152,9 +152,8 @@ async fn run_task(
         output.push(batch)?;
     }
     drop(batches);
-    let parts = output.finish()?;
+    let parts = output.finish()?.sums();
     output.upload(&options.stores, &object).await?;
     let peak_memory = pool.max_reserved() as u64;
-    let rows = parts.total().1.rows;
-    Ok(TaskOutput { object: object.to_string(), parts, rows, peak_memory, ..TaskOutput::default() })
+    Ok(TaskOutput { object: object.to_string(), parts, peak_memory, ..TaskOutput::default() })
 }

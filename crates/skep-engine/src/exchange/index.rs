@@ -32,5 +32,5 @@ pub(super) async fn read_index(stores: &Stores, file: &DataFile) -> Option<Repor
     }
     let index = tail.get(tail.len().checked_sub(whole)?..)?.get(..length)?;
     let report = Report::decode(index).ok()?;
-    (report.parts.total().1.length == frames).then_some(report)
+    (report.parts.sums().total.length == frames).then_some(report)
 }

@@ -16,7 +16,7 @@ mod write;
 
 pub(crate) use index::encode_index;
 pub(crate) use output::{StageOutput, TaskOutput};
-pub(crate) use parts::{Part, Parts};
+pub(crate) use parts::{Part, Parts, Sums};
 pub(crate) use ranges::Ranges;
 pub(crate) use reader::{ExchangeReadExec, Layout, Piece};
 pub(crate) use scratch::{Inherited, Scratch};
@@ -64,7 +64,8 @@ mod tests {
         for allowance in [0, usize::MAX] {
             let (parts, shuffler) = shuffle(allowance);
             shuffler.upload(&stores, &object).await.unwrap();
-            let output = TaskOutput { object: object.to_string(), parts, ..TaskOutput::default() };
+            let (object, parts) = (object.to_string(), parts.sums());
+            let output = TaskOutput { object, parts, ..TaskOutput::default() };
             let output = StageOutput::new(String::new(), 4, vec![output]);
             let mut seen = Vec::new();
             for reducer in 0..4 {

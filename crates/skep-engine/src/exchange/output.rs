@@ -1,6 +1,5 @@
 //! What the driver knows of a finished stage: each task's object, and the size of its parts.
 
-use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +12,7 @@ use skep_catalog::Stores;
 
 use super::ranges::{Ranges, Spans, pack};
 use super::read::{self, Segment};
-use super::{Part, Parts, Piece};
+use super::{Piece, Sums};
 
 /// In a batch of a statement's result.
 const RESULT_ROWS: usize = 8192;
@@ -23,9 +22,7 @@ const RESULT_ROWS: usize = 8192;
 pub(crate) struct TaskOutput {
     /// The location of its object.
     pub(crate) object: String,
-    /// A [`StageOutput`] takes these away.
-    pub(crate) parts: Parts,
-    pub(crate) rows: u64,
+    pub(crate) parts: Sums,
     /// A small result, which came with the report and has no object.
     pub(crate) inline: Bytes,
     pub(crate) elapsed: Duration,
@@ -34,10 +31,10 @@ pub(crate) struct TaskOutput {
     pub(crate) peak_memory: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Sum {
-    length: u64,
-    bytes: u64,
+impl TaskOutput {
+    pub(crate) fn rows(&self) -> u64 {
+        self.parts.total.rows
+    }
 }
 
 #[derive(Debug)]
@@ -47,54 +44,46 @@ pub(crate) struct StageOutput {
     pub(crate) tasks: Vec<TaskOutput>,
     /// The locations of the tasks' objects, packed.
     pub(crate) objects: Bytes,
-    /// For each task and reducer, the sum of the parts up to and including that one.
-    sums: Vec<Vec<Sum>>,
-    by_reducer: Vec<Part>,
+    /// The size of each reducer's rows, uncompressed.
+    by_reducer: Vec<u64>,
+    rows: u64,
 }
 
 impl StageOutput {
-    pub(crate) fn new(name: String, reducers: usize, mut tasks: Vec<TaskOutput>) -> Self {
-        let mut by_reducer = vec![Part::default(); reducers];
-        let sums = tasks.iter_mut().map(|task| {
-            let (mut sums, mut sum) = (Vec::with_capacity(reducers), Sum::default());
-            for (part, total) in take(&mut task.parts).iter().zip(&mut by_reducer) {
-                *total += part;
-                sum = Sum { length: sum.length + part.length, bytes: sum.bytes + part.bytes };
-                sums.push(sum);
-            }
-            sums
-        });
-        let sums = sums.collect();
+    pub(crate) fn new(name: String, reducers: usize, tasks: Vec<TaskOutput>) -> Self {
+        let mut by_reducer = vec![0_u64; reducers];
+        for task in &tasks {
+            let sizes = by_reducer.iter_mut().zip(task.parts.each_bytes());
+            sizes.for_each(|(total, bytes)| *total += bytes);
+        }
         let objects = pack(tasks.iter().map(|task| task.object.as_str()));
-        Self { name, reducers, tasks, objects, sums, by_reducer }
+        let rows = tasks.iter().map(TaskOutput::rows).sum();
+        Self { name, reducers, tasks, objects, by_reducer, rows }
     }
 
     /// The size of one reducer's rows, uncompressed.
     pub(crate) fn reducer_bytes(&self, reducer: usize) -> u64 {
-        self.by_reducer.get(reducer).map_or(0, |part| part.bytes)
+        self.by_reducer.get(reducer).copied().unwrap_or_default()
     }
 
     /// The size of what each map wrote for these reducers, uncompressed.
     pub(crate) fn map_bytes(&self, reducers: &Range<usize>) -> Vec<u64> {
-        let bytes =
-            |sums: &Vec<Sum>| before(sums, reducers.end).bytes - before(sums, reducers.start).bytes;
-        self.sums.iter().map(bytes).collect()
+        self.tasks.iter().map(|task| task.parts.bytes(reducers)).collect()
     }
 
     pub(crate) fn bytes(&self) -> u64 {
-        self.by_reducer.iter().map(|part| part.bytes).sum()
+        self.by_reducer.iter().sum()
     }
 
     pub(crate) fn rows(&self) -> u64 {
-        self.by_reducer.iter().map(|part| part.rows).sum()
+        self.rows
     }
 
     /// Where these pieces are, each after the partition that reads it.
     pub(crate) fn ranges(&self, pieces: impl IntoIterator<Item = (usize, Piece)>) -> Ranges {
         let spans = pieces.into_iter().map(|(partition, Piece { maps, reducers })| {
-            let ranges: Vec<_> = (self.sums.get(maps.clone()).unwrap_or_default().iter())
-                .map(|sums| before(sums, reducers.start).length..before(sums, reducers.end).length)
-                .collect();
+            let tasks = self.tasks.get(maps.clone()).unwrap_or_default();
+            let ranges: Vec<_> = tasks.iter().map(|task| task.parts.range(&reducers)).collect();
             Spans::new(partition, maps.start, &ranges)
         });
         Ranges::new(self.objects.clone(), spans.collect())
@@ -102,11 +91,9 @@ impl StageOutput {
 
     /// All rows, in the order of the tasks.
     pub(crate) fn read(self, stores: Arc<Stores>, schema: SchemaRef) -> SendableRecordBatchStream {
-        let tasks = self.tasks.into_iter().zip(self.sums);
-        let chunks = stream::iter(tasks).flat_map(move |(task, sums)| {
+        let chunks = stream::iter(self.tasks).flat_map(move |task| {
             if task.inline.is_empty() {
-                let end = before(&sums, sums.len()).length;
-                let whole = Segment { object: task.object, start: 0, end };
+                let whole = Segment { object: task.object, start: 0, end: task.parts.total.length };
                 read::fetch(Arc::clone(&stores), vec![whole], 2)
             } else {
                 stream::iter([Ok(task.inline)]).boxed()
@@ -114,9 +101,4 @@ impl StageOutput {
         });
         read::batches(chunks.boxed(), schema, RESULT_ROWS)
     }
-}
-
-/// The sum of one task's parts for the reducers before this one.
-fn before(sums: &[Sum], reducer: usize) -> Sum {
-    sums[..reducer.min(sums.len())].last().copied().unwrap_or_default()
 }

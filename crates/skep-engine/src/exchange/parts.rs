@@ -1,7 +1,8 @@
 //! The sizes of an object's parts. A stage has one for each map and reducer, so they are kept packed.
 
 use std::iter::from_fn;
-use std::ops::AddAssign;
+use std::mem::replace;
+use std::ops::Range;
 
 use prost::Message;
 use prost::encoding::{decode_varint, encode_varint};
@@ -14,15 +15,6 @@ pub(crate) struct Part {
     /// Its size before compression.
     pub(crate) bytes: u64,
     pub(crate) rows: u64,
-}
-
-/// It saturates, since a report may claim anything.
-impl AddAssign for Part {
-    fn add_assign(&mut self, other: Self) {
-        self.length = self.length.saturating_add(other.length);
-        self.bytes = self.bytes.saturating_add(other.bytes);
-        self.rows = self.rows.saturating_add(other.rows);
-    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -39,12 +31,18 @@ impl Parts {
         from_fn(move || Some(Part { length: next()?, bytes: next()?, rows: next()? }))
     }
 
-    /// How many there are, and their sum.
-    pub(crate) fn total(&self) -> (usize, Part) {
-        self.iter().fold((0, Part::default()), |(count, mut sum), part| {
-            sum += part;
-            (count + 1, sum)
-        })
+    /// They saturate, since a report may claim anything.
+    pub(crate) fn sums(&self) -> Sums {
+        let mut total = Part::default();
+        let varints = self.packed.iter().filter(|byte| byte.is_ascii()).count();
+        let mut ends = Vec::with_capacity(varints / 3);
+        for Part { length, bytes, rows } in self.iter() {
+            total.length = total.length.saturating_add(length);
+            total.bytes = total.bytes.saturating_add(bytes);
+            total.rows = total.rows.saturating_add(rows);
+            ends.push(End { length: total.length, bytes: total.bytes });
+        }
+        Sums { ends, total }
     }
 }
 
@@ -54,5 +52,44 @@ impl FromIterator<Part> for Parts {
         let numbers = parts.into_iter().flat_map(|part| [part.length, part.bytes, part.rows]);
         numbers.for_each(|number| encode_varint(number, &mut packed));
         Self { packed }
+    }
+}
+
+/// The parts of one object, unpacked so that any run of them is measured at once.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sums {
+    ends: Vec<End>,
+    pub(crate) total: Part,
+}
+
+/// The sum of the parts up to and including one.
+#[derive(Clone, Copy, Debug, Default)]
+struct End {
+    length: u64,
+    bytes: u64,
+}
+
+impl Sums {
+    pub(crate) fn count(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Where these parts lie in the object.
+    pub(super) fn range(&self, parts: &Range<usize>) -> Range<u64> {
+        self.before(parts.start).length..self.before(parts.end).length
+    }
+
+    /// Their size before compression.
+    pub(super) fn bytes(&self, parts: &Range<usize>) -> u64 {
+        self.before(parts.end).bytes - self.before(parts.start).bytes
+    }
+
+    /// The size of each part before compression.
+    pub(super) fn each_bytes(&self) -> impl Iterator<Item = u64> {
+        self.ends.iter().scan(0, |before, end| Some(end.bytes - replace(before, end.bytes)))
+    }
+
+    fn before(&self, part: usize) -> End {
+        self.ends[..part.min(self.ends.len())].last().copied().unwrap_or_default()
     }
 }

@@ -100,7 +100,7 @@ impl Worker {
         report.parts = output.finish()?;
         report.peak_memory = pool.max_reserved() as u64;
         report.counters = serde_json::to_string(&counters.values()).map_err(external)?;
-        let length = report.parts.total().1.length;
+        let length = report.parts.sums().total.length;
         if task.is_indexed {
             output.index = encode_index(report);
         } else if length == 0 || task.is_result && length <= MAX_INLINE_BYTES {

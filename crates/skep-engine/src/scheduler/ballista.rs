@@ -3,29 +3,24 @@
 //! It is given a stand-in with one partition for each task, so it neither cuts a stage again nor
 //! knows of any shuffle file. It is never told that an executor is lost, because it would then
 //! run that executor's finished tasks again; it hears only that the running ones failed.
+//! Nor is it polled, which would write out all of DataFusion's settings for each task.
 
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
+use ballista_core::JobId;
 use ballista_core::config::TaskSchedulingPolicy;
 use ballista_core::serde::protobuf::failed_task::FailedReason;
-use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
 use ballista_core::serde::protobuf::task_status::Status;
-use ballista_core::serde::protobuf::{
-    ExecutorRegistration, FailedTask, IoError, PollWorkParams, SuccessfulTask, TaskDefinition,
-    TaskStatus, job_status,
-};
+use ballista_core::serde::protobuf::{FailedTask, IoError, SuccessfulTask, TaskStatus, job_status};
 use ballista_core::serde::scheduler::{
     ExecutorMetadata, ExecutorOperatingSystemSpecification, ExecutorSpecification, TaskKey,
 };
-use ballista_core::{BALLISTA_PROTOCOL_VERSION, JobId};
-use ballista_scheduler::cluster::{BallistaCluster, DistributionPolicy};
-use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
+use ballista_scheduler::cluster::BallistaCluster;
+use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::create_scheduler;
 use ballista_scheduler::scheduler_server::SchedulerServer;
-use ballista_scheduler::state::execution_graph::{
-    ExecutionGraphBox, TaskDescription, create_task_info,
-};
+use ballista_scheduler::state::execution_graph::{ExecutionGraphBox, create_task_info};
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_plan::empty::EmptyExec;
@@ -35,20 +30,15 @@ use tokio::sync::RwLock;
 
 use crate::error::external;
 
-/// Ballista's own expiry of executors never comes: the gate notices a silent one much sooner.
-const NEVER_SECONDS: u64 = 10 * 365 * 24 * 3600;
-
 pub(super) struct Ballista {
     server: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>,
     session: Arc<SessionContext>,
 }
 
 impl Ballista {
-    pub(super) async fn start(policy: Arc<dyn DistributionPolicy>) -> Result<Self> {
+    pub(super) async fn start() -> Result<Self> {
         let config = SchedulerConfig {
             scheduling_policy: TaskSchedulingPolicy::PullStaged,
-            task_distribution: TaskDistributionPolicy::Custom(policy),
-            executor_timeout_seconds: NEVER_SECONDS,
             finished_job_state_clean_up_interval_seconds: 1,
             ..SchedulerConfig::default()
         };
@@ -73,43 +63,16 @@ impl Ballista {
         Ok(Ledger(Arc::clone(&job.execution_graph)))
     }
 
-    /// Asks, on an executor's behalf, for at most `slots` tasks.
-    pub(super) async fn poll(&self, executor: &str, slots: u32) -> Result<Vec<TaskDefinition>> {
-        let metadata = metadata(executor);
-        let registration = ExecutorRegistration {
-            id: metadata.id,
-            host: Some(metadata.host),
-            port: 0,
-            grpc_port: 0,
-            specification: Some(metadata.specification.into()),
-            os_info: Some(metadata.os_info.into()),
-            ballista_protocol_version: BALLISTA_PROTOCOL_VERSION,
-        };
-        let request = PollWorkParams {
-            metadata: Some(registration),
-            num_free_vcores: slots,
-            task_status: Vec::new(),
-        };
-        let reply = self.server.poll_work(tonic::Request::new(request)).await.map_err(external)?;
-        Ok(reply.into_inner().tasks)
-    }
-
     /// Drops a job that has no running attempt left in its ledger.
     pub(super) async fn forget_job(&self, job: &str) -> Result<()> {
         self.server.cancel_job(JobId::new(job)).await.map_err(external)
     }
-
-    pub(super) async fn forget_executor(&self, executor: &str) -> Result<()> {
-        // Only a poll empties what Ballista has queued for an executor.
-        self.poll(executor, 0).await?;
-        self.server.state.executor_manager.remove_executor(executor, None).await.map_err(external)
-    }
 }
 
-/// Executors open no port, so they have no address that Ballista could dial.
-fn metadata(executor: &str) -> ExecutorMetadata {
+/// Who reports every status. Executors open no port, so there is no address that Ballista could dial.
+fn nobody() -> ExecutorMetadata {
     ExecutorMetadata {
-        id: executor.to_owned(),
+        id: String::new(),
         host: String::new(),
         port: 0,
         grpc_port: 0,
@@ -131,27 +94,16 @@ impl Ledger {
         &self,
         executor: &str,
         needed: impl Fn(usize) -> bool,
-    ) -> Option<(usize, TaskDescription)> {
+    ) -> Option<(usize, TaskKey)> {
         let mut graph = self.0.try_write().ok()?;
-        let (job_id, session_id) = (graph.job_id().clone(), graph.session_id().to_owned());
+        let job_id = graph.job_id().clone();
         let stage = graph.fetch_running_stage(&[])?;
         let task = std::iter::from_fn(|| stage.pending.next_slice(1).pop()).find(|t| needed(*t))?;
         let task_id = stage.task_infos.len();
         let mut info = create_task_info(executor.to_owned(), task_id);
         info.global_input_partition_ids = vec![task];
         stage.task_infos.push(info);
-        let description = TaskDescription {
-            session_id,
-            key: TaskKey { job_id, stage_id: stage.stage_id, task_id },
-            stage_attempt_num: stage.stage_attempt_num,
-            task_attempt: stage.task_failure_numbers.get(task).copied().unwrap_or_default(),
-            // From the stage's own plan, Ballista would list every partition for each task.
-            global_input_partition_ids: vec![0],
-            vcores_consumed: 1,
-            plan: Arc::new(EmptyExec::new(stage.plan.schema())),
-            session_config: Arc::clone(&stage.session_config),
-        };
-        Some((task, description))
+        Some((task, TaskKey { job_id, stage_id: stage.stage_id, task_id }))
     }
 
     pub(super) fn succeed(&self, key: &TaskKey) {
@@ -179,7 +131,7 @@ impl Ledger {
             status: Some(status),
             ..TaskStatus::default()
         };
-        graph.update_task_status(&metadata(""), vec![status], limit, 1).is_ok()
+        graph.update_task_status(&nobody(), vec![status], limit, 1).is_ok()
             && !matches!(graph.status().status, Some(job_status::Status::Failed(_)))
     }
 }

@@ -1,12 +1,9 @@
 //! The one task that acts on the scheduler's state.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::mem::take;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ballista_core::serde::protobuf::TaskDefinition;
 use datafusion::common::Result;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -17,13 +14,11 @@ use tokio_util::task::TaskTracker;
 use super::Losses;
 use super::ballista::Ballista;
 use super::job::{Done, Job, JobSpec};
-use super::placement::Placement;
 use super::state::{Effect, Link, State};
 use crate::error::describe;
 use crate::launcher::{Loss, LossCause};
 use crate::run::closed_tracker;
-use crate::stages::Exit;
-use crate::wire::protocol::{Assignment, MAX_ORDER_BYTES, OrderKind, Update};
+use crate::wire::protocol::Update;
 
 /// Only time limits wait for the tick. Work moves on the event that frees it.
 const TICK: Duration = Duration::from_millis(250);
@@ -53,7 +48,7 @@ impl EventLoop {
         state: Arc<Mutex<State>>,
         events: UnboundedSender<Event>,
     ) -> Result<Self> {
-        let ballista = Ballista::start(Arc::new(Placement(Arc::clone(&state)))).await?;
+        let ballista = Ballista::start().await?;
         Ok(Self { state, ballista, losses: Losses(events), errands: closed_tracker() })
     }
 
@@ -75,7 +70,7 @@ impl EventLoop {
                 }
             }
             self.state.lock().scale_up();
-            while self.dispatch().await {}
+            while self.state.lock().dispatch() {}
             self.carry_out_effects().await;
         }
     }
@@ -122,67 +117,11 @@ impl EventLoop {
         }
     }
 
-    /// Hands out tasks one at a time, each to the least busy executor. Returns whether it gave any.
-    async fn dispatch(&self) -> bool {
-        let mut takers: BinaryHeap<_> = self.state.lock().takers().map(Reverse).collect();
-        let mut has_given = false;
-        while let Some(Reverse((busy, executor))) = takers.pop() {
-            if !self.state.lock().has_task_for(&executor) {
-                continue;
-            }
-            match self.ballista.poll(&executor, 1).await {
-                Ok(tasks) if tasks.is_empty() => {}
-                Ok(tasks) => {
-                    tasks.iter().for_each(|task| self.assign(&executor, task));
-                    takers.push(Reverse((busy + 1, executor)));
-                    has_given = true;
-                }
-                Err(error) => {
-                    let loss = Loss { cause: LossCause::Crashed, message: describe(&error) };
-                    self.state.lock().lose(&executor, &loss);
-                }
-            }
-        }
-        has_given
-    }
-
-    /// Sends a task that Ballista bound, with its real plan in place of the stand-in.
-    fn assign(&self, id: &str, task: &TaskDefinition) {
-        let mut state = self.state.lock();
-        let State { executors, jobs, .. } = &mut *state;
-        let (Some(executor), Some(job)) = (executors.get_mut(id), jobs.get(&task.job_id)) else {
-            return;
-        };
-        let bound = executor.attempts.iter().find(|(_, attempt)| {
-            attempt.key.job_id.as_str() == task.job_id
-                && attempt.key.task_id == task.task_id as usize
-        });
-        let Some((&number, attempt)) = bound else { return };
-        let problem = match job.spec.stage.encode_task(attempt.task) {
-            Ok(plan) if plan.len() < MAX_ORDER_BYTES / 2 => {
-                return executor.send(OrderKind::Run(Assignment {
-                    attempt: number,
-                    plan,
-                    partition: attempt.task as u64,
-                    object: attempt.object.clone(),
-                    parts: job.spec.stage.reducers() as u64,
-                    is_result: matches!(job.spec.stage.exit, Exit::Result),
-                    is_indexed: job.spec.is_indexed,
-                    map_aggregation: job.spec.tuning.map_aggregation,
-                }));
-            }
-            Ok(_) => format!("the plan of {} is too large to send", job.progress.name),
-            Err(error) => describe(&error),
-        };
-        state.end_job(&task.job_id, Err(problem));
-        state.executors.get_mut(id).and_then(|executor| executor.attempts.remove(&number));
-    }
-
     async fn carry_out_effects(&self) {
         let effects = take(&mut self.state.lock().effects);
         for effect in effects {
             if let Err(error) = self.carry_out(effect).await {
-                tracing::warn!(%error, "Ballista could not forget a job or an executor");
+                tracing::warn!(%error, "Ballista could not forget a job");
             }
         }
     }
@@ -212,12 +151,10 @@ impl EventLoop {
                 });
             }
             Effect::Stop(launcher, executor, attempts) => {
-                let id = executor.clone();
                 self.errands.spawn(async move {
-                    launcher.stop(&id).await;
+                    launcher.stop(&executor).await;
                     drop(attempts);
                 });
-                self.ballista.forget_executor(&executor).await?;
             }
         }
         Ok(())

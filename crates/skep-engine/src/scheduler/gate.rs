@@ -28,9 +28,10 @@ use tonic_prost::ProstCodec;
 
 use super::Tls;
 use super::events::Event;
+use super::orders::Outgoing;
 use super::state::{Link, State};
 use crate::error::external;
-use crate::wire::protocol::{self, Order, Update};
+use crate::wire::protocol::{self, Order, Report, Update};
 
 /// An executor that leaves a ping unanswered for this long is taken for lost.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
@@ -74,7 +75,7 @@ impl Gate {
     fn admit(
         &self,
         headers: &MetadataMap,
-        orders: UnboundedSender<Order>,
+        orders: UnboundedSender<Outgoing>,
     ) -> Result<String, Status> {
         let header = |name| headers.get(name).and_then(|v| v.to_str().ok()).unwrap_or_default();
         let (id, secret) = (header(protocol::ID_HEADER), header(protocol::SECRET_HEADER));
@@ -91,6 +92,15 @@ impl Gate {
         }
         executor.link = Link::Open(orders);
         Ok(id.to_owned())
+    }
+
+    /// An attempt that cannot be sent ends as if the executor had failed at it.
+    fn encode(&self, executor: &str, order: Outgoing) -> Option<Order> {
+        let fail = |report: Box<Report>| {
+            let update = Update { report: Some(*report), draining: false };
+            self.events.send(Event::Update { executor: executor.to_owned(), update }).ok();
+        };
+        order.encode().map_err(fail).ok()
     }
 
     async fn listen(self, executor: String, mut updates: Streaming<Update>) {
@@ -112,8 +122,10 @@ impl StreamingService<Update> for Gate {
     fn call(&mut self, request: Request<Streaming<Update>>) -> Self::Future {
         let (sender, orders) = mpsc::unbounded_channel();
         ready(self.admit(request.metadata(), sender).map(|executor| {
-            tokio::spawn(self.clone().listen(executor, request.into_inner()));
-            let orders = UnboundedReceiverStream::new(orders).map(Ok);
+            tokio::spawn(self.clone().listen(executor.clone(), request.into_inner()));
+            let gate = self.clone();
+            let orders = UnboundedReceiverStream::new(orders)
+                .filter_map(move |order| ready(gate.encode(&executor, order).map(Ok)));
             Response::new(orders.take_until(self.stop.clone().cancelled_owned()).boxed())
         }))
     }

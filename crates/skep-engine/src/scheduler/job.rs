@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::ballista::Ledger;
-use crate::exchange::{Inherited, Part, TaskOutput};
+use crate::exchange::{Inherited, Sums, TaskOutput};
 use crate::memory::size;
 use crate::progress::{AttemptProgress, StageProgress, StageState};
 use crate::run::RunOptions;
@@ -81,7 +81,7 @@ pub(super) struct Attempt {
 /// What a report of success says, once it is known to fit its task.
 pub(super) struct Checked {
     counts: CounterValues,
-    total: Part,
+    parts: Sums,
 }
 
 pub(super) struct Job {
@@ -131,7 +131,8 @@ impl Job {
             && report.parts.iter().last().is_some_and(|part| part.rows > 0);
         if let Some(checked) = self.check(&report).filter(|_| self.needs(task) && !staged) {
             self.progress.reused += 1;
-            self.finish(task, object, report, &checked, Duration::ZERO);
+            self.spec.counters.merge(&checked.counts);
+            self.finish(task, object, report, checked.parts, Duration::ZERO);
         }
     }
 
@@ -141,19 +142,18 @@ impl Job {
         task: usize,
         object: String,
         report: Report,
-        Checked { counts, total }: &Checked,
+        parts: Sums,
         elapsed: Duration,
     ) -> (u64, u64) {
-        let (rows, stored) = (total.rows, if report.inline.is_empty() { total.length } else { 0 });
-        self.spec.counters.merge(counts);
+        let rows = parts.total.rows;
+        let stored = if report.inline.is_empty() { parts.total.length } else { 0 };
         self.progress.finished += 1;
         self.progress.rows += rows;
         self.progress.shuffle_bytes += stored;
         self.progress.peak_memory = self.progress.peak_memory.max(report.peak_memory);
         self.tasks[task].output = Some(TaskOutput {
             object,
-            parts: report.parts,
-            rows,
+            parts,
             inline: report.inline,
             elapsed,
             attempts: self.tasks[task].attempts,
@@ -175,7 +175,7 @@ impl Job {
             attempt: attempt.number,
             executor: executor.to_owned(),
             state,
-            rows: output.map_or(0, |it| it.rows),
+            rows: output.map_or(0, TaskOutput::rows),
             peak_memory: output.map_or(0, |it| it.peak_memory),
         }
     }
@@ -190,20 +190,23 @@ impl Job {
 
     /// Whether a report of success fits the task that it is about.
     pub(super) fn check(&self, report: &Report) -> Option<Checked> {
-        let (parts, total) = report.parts.total();
+        let parts = report.parts.sums();
+        let total = parts.total;
         let inline = report.inline.len() as u64;
         let is_result = matches!(self.spec.stage.exit, Exit::Result);
-        let fits = parts == self.spec.stage.reducers()
+        let fits = parts.count() == self.spec.stage.reducers()
             && total.length.max(total.bytes).max(total.rows) <= MAX_OUTPUT
             && (inline == 0 || is_result && inline <= MAX_INLINE_BYTES);
         Some(Checked {
             counts: serde_json::from_str(&report.counters).ok().filter(|_| fits)?,
-            total,
+            parts,
         })
     }
 
     /// Makes `attempt` the winner of its task, and returns its log.
-    pub(super) fn win(&mut self, attempt: &Attempt, report: Report, checked: &Checked) -> String {
+    pub(super) fn win(&mut self, attempt: &Attempt, report: Report, checked: Checked) -> String {
+        let Checked { counts, parts } = checked;
+        self.spec.counters.merge(&counts);
         let (elapsed, peak_memory) = (attempt.started.elapsed(), report.peak_memory);
         self.ledger.succeed(&attempt.key);
         self.durations.insert(self.durations.partition_point(|other| *other < elapsed), elapsed);
@@ -211,14 +214,13 @@ impl Job {
             self.progress.slowest = Some((attempt.task, elapsed));
         }
         let object = attempt.object.clone();
-        let (rows, stored) = self.finish(attempt.task, object, report, checked, elapsed);
+        let (rows, stored) = self.finish(attempt.task, object, report, parts, elapsed);
         let mut log = format!(
             "finished in {:.3} s: {rows} rows out, {} to the store, peak memory {}",
             elapsed.as_secs_f64(),
             size(stored),
             size(peak_memory),
         );
-        let counts = &checked.counts;
         for (group, counts) in &counts.counts {
             for (name, count) in counts {
                 write!(log, "\n{group}: {name} = {count}").ok();

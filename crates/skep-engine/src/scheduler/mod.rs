@@ -7,6 +7,7 @@ mod ballista;
 mod events;
 mod gate;
 mod job;
+mod orders;
 mod placement;
 mod scaling;
 mod sharing;

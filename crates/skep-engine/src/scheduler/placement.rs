@@ -1,20 +1,12 @@
 //! Which task goes to which executor, and which slow task gets a second attempt beside it.
 
-use std::collections::HashMap;
-use std::fmt;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
-use ballista_core::JobId;
-use ballista_core::serde::protobuf::AvailableVcores;
-use ballista_scheduler::cluster::{BoundTask, DistributionPolicy};
-use ballista_scheduler::state::execution_graph::TaskDescription;
-use ballista_scheduler::state::task_manager::JobInfoCache;
-use datafusion::common::Result;
-use parking_lot::Mutex;
-
 use super::job::{Attempt, Job};
+use super::orders::Outgoing;
 use super::state::{Effect, Executor, State};
 use crate::progress::StageState;
 
@@ -26,50 +18,22 @@ const STRAGGLER_FACTOR: u32 = 3;
 /// A task that straggles more often than this is slow wherever it runs.
 const MAX_STRAGGLERS: usize = 2;
 
-/// Answers Ballista when it asks what an executor with free slots should run.
-pub(super) struct Placement(pub(super) Arc<Mutex<State>>);
-
-impl fmt::Debug for Placement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-#[async_trait]
-impl DistributionPolicy for Placement {
-    async fn bind_tasks(
-        &self,
-        budgets: Vec<&mut AvailableVcores>,
-        _: Arc<HashMap<JobId, JobInfoCache>>,
-    ) -> Result<Vec<BoundTask>> {
-        let mut state = self.0.lock();
-        let mut bound = Vec::new();
-        for budget in budgets {
-            while budget.vcores > 0
-                && let Some(task) = state.bind(&budget.executor_id)
-            {
-                budget.vcores -= 1;
-                bound.push((budget.executor_id.clone(), task));
+impl State {
+    /// Hands out tasks one at a time, each to the least busy executor. Returns whether it gave any.
+    pub(super) fn dispatch(&mut self) -> bool {
+        if self.jobs.values().all(|job| job.ledger.queued() == 0) {
+            return false;
+        }
+        let takers = self.executors.values().filter(|it| it.has_free_slot());
+        let mut takers: BinaryHeap<_> =
+            takers.map(|it| Reverse((it.attempts.len(), it.spec.id.clone()))).collect();
+        let before = self.attempts_made;
+        while let Some(Reverse((busy, executor))) = takers.pop() {
+            if self.bind(&executor).is_some() {
+                takers.push(Reverse((busy + 1, executor)));
             }
         }
-        Ok(bound)
-    }
-
-    fn name(&self) -> &str {
-        "by pool and memory"
-    }
-}
-
-impl State {
-    /// The executors with a free slot, each after the number of its attempts, if any task waits.
-    pub(super) fn takers(&self) -> impl Iterator<Item = (usize, String)> {
-        let has_tasks = self.jobs.values().any(|job| job.ledger.queued() > 0);
-        let executors = self.executors.values().take_while(move |_| has_tasks);
-        executors.filter(|it| it.has_free_slot()).map(|it| (it.attempts.len(), it.spec.id.clone()))
-    }
-
-    pub(super) fn has_task_for(&self, executor: &str) -> bool {
-        self.executors.get(executor).is_some_and(|executor| self.job_for(executor).is_some())
+        self.attempts_made > before
     }
 
     /// Of the jobs that the executor may serve now, the oldest with the best claim to it.
@@ -116,10 +80,11 @@ impl State {
                 && self.executors.values().filter(|other| other.serves(job)).count() > 1
     }
 
-    fn bind(&mut self, id: &str) -> Option<TaskDescription> {
+    /// Starts an attempt on the executor, if there is a task for it.
+    fn bind(&mut self, id: &str) -> Option<()> {
         let job_id = self.job_for(self.executors.get(id)?)?.clone();
         let (job, executor) = (self.jobs.get_mut(&job_id)?, self.executors.get_mut(id)?);
-        let (task, description) = job.ledger.bind(id, |task| job.needs(task))?;
+        let (task, key) = job.ledger.bind(id, |task| job.needs(task))?;
         job.tasks[task].attempts += 1;
         job.progress.running += 1;
         job.failed_starts = 0;
@@ -128,7 +93,7 @@ impl State {
         self.attempts_made += 1;
         let number = job.tasks[task].attempts;
         let attempt = Attempt {
-            key: description.key.clone(),
+            key,
             task,
             number,
             object: format!("{}/task-{task}-attempt-{number}", job.spec.folder),
@@ -138,9 +103,10 @@ impl State {
             _writing: job.spec.writing.clone(),
         };
         self.effects.extend(Effect::of_attempt(job, &attempt, id, StageState::Running));
+        executor.send(Outgoing::run(job, &attempt, self.attempts_made));
         executor.attempts.insert(self.attempts_made, attempt);
         self.advance(&job_id);
-        Some(description)
+        Some(())
     }
 
     /// Queues a second attempt at each task that takes far longer than the rest of its stage.

@@ -11,18 +11,19 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::SchedulerOptions;
 use super::job::{Attempt, Done, Job};
+use super::orders::Outgoing;
 use super::sharing::Sharing;
 use crate::exchange::TaskOutput;
 use crate::launcher::{ExecutorSpec, Launcher, Loss, LossCause, Pool};
 use crate::progress::{AttemptProgress, Observer, StageProgress, StageState, TaskLog};
-use crate::wire::protocol::{Order, OrderKind, Outcome, Report};
+use crate::wire::protocol::{Outcome, Report};
 
 /// An error's text is cut here, since it ends up in a status.
 const MAX_ERROR_BYTES: usize = 16 << 10;
 
 pub(super) enum Link {
     Starting,
-    Open(UnboundedSender<Order>),
+    Open(UnboundedSender<Outgoing>),
     /// The stream broke at this time. The launcher may yet tell why.
     Broken(Instant),
 }
@@ -58,10 +59,10 @@ impl Executor {
         !leaving && self.pool.name == job.spec.run.pool.name && fits && is_allowed()
     }
 
-    pub(super) fn send(&self, order: OrderKind) {
+    pub(super) fn send(&self, order: Outgoing) {
         if let Link::Open(orders) = &self.link {
             // If the stream has broken, the gate is about to say so.
-            orders.send(Order { kind: Some(order) }).ok();
+            orders.send(order).ok();
         }
     }
 }
@@ -171,7 +172,7 @@ impl State {
                     cancelled.push(*number);
                 }
             }
-            cancelled.into_iter().for_each(|number| executor.send(OrderKind::Cancel(number)));
+            cancelled.into_iter().for_each(|number| executor.send(Outgoing::Cancel(number)));
         }
     }
 
@@ -205,7 +206,7 @@ impl State {
             return self.distrust(executor, what);
         };
         job.progress.running -= 1;
-        let log = job.win(attempt, report, &checked);
+        let log = job.win(attempt, report, checked);
         let may_have_rivals = job.tasks[attempt.task].attempts > 1;
         self.log(executor, attempt, None, log);
         if may_have_rivals {

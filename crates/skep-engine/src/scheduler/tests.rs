@@ -18,6 +18,7 @@ use tonic::Streaming;
 use super::{JobSpec, Scheduler};
 use crate::exchange::{Part, TaskOutput};
 use crate::executor::{connect, open_stream};
+use crate::operators::{KeysExec, Plan};
 use crate::run::closed_tracker;
 use crate::stages::{Exit, Stage};
 use crate::testing::{self, GIB, executor_options};
@@ -56,10 +57,14 @@ impl Cluster {
     }
 
     fn submit_with(&self, pool: &str, tasks: usize, max_executors: usize, share: Share) -> Running {
+        let plan = Arc::new(EmptyExec::new(Arc::new(Schema::empty())).with_partitions(tasks));
+        self.submit_plan(pool, plan, max_executors, share)
+    }
+
+    fn submit_plan(&self, pool: &str, plan: Plan, max_executors: usize, share: Share) -> Running {
         let folder =
             Location::parse(&format!("file:///shuffle{}", share.claim().queue.name)).unwrap();
         let pool = testing::pool(pool, self.launcher.clone());
-        let plan = Arc::new(EmptyExec::new(Arc::new(Schema::empty())).with_partitions(tasks));
         let spec = JobSpec {
             foreseen: 0,
             memory: None,
@@ -253,6 +258,20 @@ async fn an_executor_whose_report_does_not_fit_is_replaced() {
     let mut executor = cluster.next_executor().await;
     executor.finish_next().await;
     assert_eq!(objects(job).await, ["task-0-attempt-4"]);
+}
+
+#[tokio::test]
+async fn a_plan_that_cannot_be_sent_fails_its_stage_and_leaves_the_executor_free() {
+    let mut cluster = Cluster::new().await;
+    let input = Arc::new(EmptyExec::new(Arc::new(Schema::empty())));
+    let only_in_process = Arc::new(KeysExec::new(input, Vec::new(), 0));
+    let job = cluster.submit_plan("a", only_in_process, 1, Share::default());
+    let mut executor = cluster.next_executor().await;
+    let error = job.await.unwrap().unwrap_err().to_string();
+    assert!(error.contains("KeysExec"), "{error}");
+    let job = cluster.submit("a", 1, 1);
+    executor.finish_next().await;
+    assert_eq!(objects(job).await, ["task-0-attempt-1"]);
 }
 
 #[tokio::test]

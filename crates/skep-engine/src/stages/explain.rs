@@ -5,7 +5,7 @@ use datafusion::common::Result;
 use parking_lot::Mutex;
 
 use super::{Driver, Runner, Sizing, Stage};
-use crate::exchange::{Part, StageOutput, TaskOutput};
+use crate::exchange::{Part, Parts, StageOutput, TaskOutput};
 use crate::operators::{Plan, estimated_bytes};
 
 /// The stages of `plan` in the order in which they would run, each with its operators.
@@ -31,7 +31,7 @@ impl Runner for Paper {
         let bytes = estimated_bytes(stage.plan.as_ref()).min(1 << 50) / reducers as u64;
         let mut outputs = vec![TaskOutput::default(); tasks];
         let part = Part { length: 0, bytes, rows: bytes.div_ceil(32) };
-        outputs[0].parts = std::iter::repeat_n(part, reducers).collect();
+        outputs[0].parts = Parts::from_iter(std::iter::repeat_n(part, reducers)).sums();
         Ok(StageOutput::new(name, reducers, outputs))
     }
 
