@@ -26,6 +26,12 @@ fn join_keys_change_no_row_when_they_cross_stages() {
     }
 }
 
+#[test]
+fn the_first_rows_of_groups_are_the_same_when_they_cross_stages() {
+    let case = repository().join("tests/hiveql/engine_first_rows");
+    run(&case, &["--executors", "2", "--hiveconf", "mapreduce.job.reduces=3"]).unwrap();
+}
+
 fn run_all(flags: &[&str]) {
     let only = std::env::var("SKEP_CASE").unwrap_or_default();
     let cases: Vec<PathBuf> = fs::read_dir(repository().join("tests/hiveql"))

@@ -37,6 +37,7 @@ mod subplans;
 #[cfg(test)]
 mod testing;
 mod timeline;
+mod top_rows;
 mod tuning;
 mod wire;
 

@@ -28,6 +28,7 @@ use crate::operators::{
 };
 use crate::stages::Sizing;
 use crate::subplans;
+use crate::top_rows::drop_outranked;
 
 /// The configuration in which operators find the stores and the counters.
 pub(crate) fn config(stores: &Arc<Stores>, counters: &Arc<Counters>) -> SessionConfig {
@@ -71,7 +72,7 @@ pub(crate) fn for_one_thread(draft: Plan) -> Result<Plan> {
         }
         Ok(Transformed::no(node))
     });
-    optimize(choose_build_sides(plan.data()?)?, options)
+    drop_outranked(optimize(choose_build_sides(plan.data()?)?, options)?, false)
 }
 
 /// A plan for the threads of one process, whose shared hash tables take at most `for_tables` bytes.
@@ -86,7 +87,7 @@ pub(crate) fn for_threads(draft: Plan, options: &ConfigOptions, for_tables: u64)
     options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
     // Joins have key filters, which test rows faster and follow columns by their places.
     options.optimizer.enable_join_dynamic_filter_pushdown = false;
-    optimize(plan, options)
+    drop_outranked(optimize(plan, options)?, false)
 }
 
 /// A plan in which rows cross partitions only at exchanges, where the driver can cut it.
@@ -100,7 +101,7 @@ pub(crate) fn for_stages(draft: Plan, sizing: &Sizing, input_bytes: u64) -> Resu
     // DataFusion plans no exchange over one partition unless the input has more than a batch.
     options.set("datafusion.execution.batch_size", "1")?;
     let plan = correct_build_sides(cut_scans(unshare(draft)?, |scan| sizing.maps(scan.work()))?)?;
-    remove_fences(optimize(fence_joins(plan)?, options)?)
+    drop_outranked(remove_fences(optimize(fence_joins(plan)?, options)?)?, true)
 }
 
 /// Puts the side of each join that looks smaller on the left. Estimates are too poor to go further

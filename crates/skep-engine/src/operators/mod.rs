@@ -1,9 +1,12 @@
 //! Plan operators that DataFusion lacks, and the walks over plans that the engine shares.
 
 mod concat;
+mod contenders;
+mod contest;
 mod fence;
 mod keys;
 mod large_window;
+mod ranks;
 mod shared;
 mod spilling_join;
 mod spilling_loop;
@@ -29,8 +32,12 @@ use datafusion::physical_plan::{
 use skep_tables::ScanExec;
 
 pub(crate) use concat::ConcatExec;
+pub(crate) use contenders::ContendersExec;
+pub(crate) use contest::Top;
 pub(crate) use fence::{fence_joins, remove_fences};
 pub(crate) use keys::KeysExec;
+pub(crate) use ranks::Ranking;
+use ranks::RanksExec;
 pub(crate) use shared::{SharedExec, connect_readers, drop_copies, has_lost_a_copy, unshare};
 pub(crate) use spilling_join::TABLE_BYTES_PER_ROW;
 use spilling_join::guard_joins;
@@ -113,6 +120,9 @@ pub(crate) fn bound_memory(
         if let Some(window) = node.downcast_ref::<WindowAggExec>() {
             let window = PartitionWindowExec::new(window, allowance / 2);
             return Ok(Transformed::yes(Arc::new(window) as Plan));
+        }
+        if let Some(ranks) = node.downcast_ref().and_then(RanksExec::new) {
+            return Ok(Transformed::yes(Arc::new(ranks) as Plan));
         }
         // One batch of input can keep these busy for long, and a cancel must get its turn.
         if node.is::<HashJoinExec>() || node.is::<NestedLoopJoinExec>() || node.is::<UnnestExec>() {

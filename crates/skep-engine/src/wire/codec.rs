@@ -18,12 +18,16 @@ use datafusion_proto::physical_plan::to_proto::{
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
 };
-use datafusion_proto::protobuf::{self, PhysicalExprNode, PhysicalSortExprNodeCollection};
+use datafusion_proto::protobuf::{
+    self, PhysicalExprNode, PhysicalSortExprNode, PhysicalSortExprNodeCollection,
+};
 use prost::Message;
 
 use crate::error::external;
 use crate::exchange::{ExchangeReadExec, Ranges};
-use crate::operators::{ConcatExec, Plan, StoredKeys, StoredKeysExec};
+use crate::operators::{
+    ConcatExec, ContendersExec, Plan, Ranking, StoredKeys, StoredKeysExec, Top,
+};
 
 pub(super) struct Tag;
 
@@ -33,6 +37,7 @@ impl Tag {
     const EXCHANGE: u8 = 2;
     const CONCAT: u8 = 3;
     const KEYS: u8 = 4;
+    const CONTENDERS: u8 = 5;
     const PROGRAMS: u8 = b'P';
 }
 
@@ -72,6 +77,46 @@ struct Keys {
     column: u64,
     #[prost(bool, tag = "4")]
     nulls_match: bool,
+}
+
+/// A [`ContendersExec`].
+#[derive(Clone, PartialEq, Message)]
+struct Contenders {
+    #[prost(message, repeated, tag = "1")]
+    groups: Vec<PhysicalExprNode>,
+    #[prost(message, repeated, tag = "2")]
+    order: Vec<PhysicalSortExprNode>,
+    #[prost(enumeration = "Ranking", tag = "3")]
+    ranking: i32,
+    #[prost(uint64, tag = "4")]
+    places: u64,
+}
+
+impl Contenders {
+    fn of(top: &Top, converter: &dyn PhysicalProtoConverterExtension) -> Result<Self> {
+        Ok(Self {
+            groups: serialize_physical_exprs(&top.groups, &Codec, converter)?,
+            order: serialize_physical_sort_exprs(top.order.iter().cloned(), &Codec, converter)?,
+            ranking: top.ranking.into(),
+            places: top.places as u64,
+        })
+    }
+
+    fn over(
+        self,
+        input: Plan,
+        context: &TaskContext,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<ContendersExec> {
+        let (context, schema) = (PhysicalPlanDecodeContext::new(context, &Codec), input.schema());
+        let top = Top {
+            groups: parse_physical_exprs(&self.groups, &context, &schema, converter)?,
+            order: parse_physical_sort_exprs(&self.order, &context, &schema, converter)?,
+            ranking: self.ranking(),
+            places: self.places as usize,
+        };
+        Ok(ContendersExec::new(input, top))
+    }
 }
 
 impl Exchange {
@@ -144,6 +189,8 @@ impl PhysicalExtensionCodec for Codec {
                 nulls_match: keys.nulls_match,
             };
             (Tag::KEYS, keys.encode_to_vec())
+        } else if let Some(ContendersExec { top, .. }) = plan.downcast_ref() {
+            (Tag::CONTENDERS, Contenders::of(top, converter)?.encode_to_vec())
         } else if plan.is::<ConcatExec>() {
             (Tag::CONCAT, Vec::new())
         } else if let Some(body) = skep_mapreduce::codec::encode(&plan)? {
@@ -181,6 +228,10 @@ impl PhysicalExtensionCodec for Codec {
                 let rows = Arc::new(rows.into_reader(context, converter)?);
                 let keys = StoredKeys { rows, column: column as usize, nulls_match };
                 Ok(Arc::new(StoredKeysExec { input: input()?, column: filtered as usize, keys }))
+            }
+            [Tag::CONTENDERS, body @ ..] => {
+                let contenders = Contenders::decode(body).map_err(external)?;
+                Ok(Arc::new(contenders.over(input()?, context, converter)?))
             }
             [Tag::CONCAT] => Ok(Arc::new(ConcatExec::new(input()?))),
             _ => internal_err!("the plan holds an unknown operator"),
