@@ -54,17 +54,18 @@ pub async fn read_latest<T: DeserializeOwned>(
     }
 }
 
-/// A writer that slept while another went on is refused, or has a low number and so hides nothing.
+/// Returns `false` if the revision is there with other content. A writer that slept while another
+/// went on meets that, or has a low number and so hides nothing.
 pub async fn write_revision(
     stores: &Stores,
     folder: &Location,
     revision: u64,
     content: impl Serialize,
-) -> Result<()> {
+) -> Result<bool> {
     let (file, json) = (revision_file(folder, revision), encode(content)?);
     // A request that was sent again may meet its own first try.
     if !stores.create(&file, json.clone()).await? && stores.get(&file).await? != Some(json) {
-        return Err(Error::Invalid(format!("another attempt has written {file} meanwhile")));
+        return Ok(false);
     }
     let outdated = revision.checked_sub(1).filter(|before| *before > 0);
     if let Err(error) =
@@ -72,7 +73,7 @@ pub async fn write_revision(
     {
         tracing::warn!(%error, "cannot remove an old revision");
     }
-    Ok(())
+    Ok(true)
 }
 
 #[cfg(test)]
@@ -86,9 +87,8 @@ mod tests {
         for (revision, content) in [(9, "a"), (10, "b"), (11, "c"), (10, "late")] {
             write_revision(&stores, &location, revision, content).await.unwrap();
         }
-        let error = write_revision(&stores, &location, 11, "late").await.unwrap_err();
-        assert!(error.to_string().contains("another attempt has written"), "{error}");
-        write_revision(&stores, &location, 11, "c").await.unwrap();
+        assert!(!write_revision(&stores, &location, 11, "late").await.unwrap());
+        assert!(write_revision(&stores, &location, 11, "c").await.unwrap());
         assert_eq!(read_latest(&stores, &location).await.unwrap(), Some((11, "c".to_owned())));
     }
 }

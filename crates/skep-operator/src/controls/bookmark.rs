@@ -55,6 +55,12 @@ struct Place {
     /// Writes that failed while the script went on, as `hive.cli.errors.ignore` has it.
     #[serde(default)]
     passed_over: Vec<Statement>,
+    /// Tells a repeated request from another attempt's write of the same.
+    #[serde(default)]
+    write: String,
+    /// Set once another attempt has written the next revision. Nothing may follow from this one.
+    #[serde(skip)]
+    is_overtaken: bool,
     /// The number of the file that this was read from or kept in.
     #[serde(skip)]
     revision: u64,
@@ -130,8 +136,17 @@ impl Bookmark {
     }
 
     async fn keep(&self, place: &mut Place) -> Result<()> {
-        place.revision += 1;
-        stored::write_revision(&self.stores, &self.revisions, place.revision, &*place).await
+        if !place.is_overtaken {
+            (place.revision, place.write) = (place.revision + 1, Uuid::now_v7().to_string());
+            let kept =
+                stored::write_revision(&self.stores, &self.revisions, place.revision, &*place);
+            place.is_overtaken = !kept.await?;
+        }
+        if place.is_overtaken {
+            let message = format!("another attempt has written to {} meanwhile", self.revisions);
+            return Err(Error::Unavailable(message));
+        }
+        Ok(())
     }
 
     pub(super) fn keeping_tables(&self, catalog: Catalog) -> Catalog {
@@ -139,8 +154,15 @@ impl Bookmark {
     }
 
     pub(super) async fn note(&self, clean_up: CleanUp) -> Result<()> {
-        let place = self.read().await?;
-        self.keep(&mut Place { clean_up: Some(clean_up.or_earlier(place.clean_up)), ..place }).await
+        loop {
+            let mut place = self.read().await?;
+            place.clean_up = Some(clean_up.or_earlier(place.clean_up));
+            // The write that `end` gave up on may land late.
+            let kept = self.keep(&mut place).await;
+            if !place.is_overtaken {
+                return kept;
+            }
+        }
     }
 
     /// Finds out what became of the commit that was under way, if that can be known.
@@ -366,5 +388,25 @@ impl Listener for Reading {
 
     async fn rows(&mut self, _: Rows) -> skep_session::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Folder;
+
+    #[tokio::test]
+    async fn of_two_attempts_at_one_revision_only_the_first_goes_on() {
+        let Folder { stores, location } = Folder::in_memory();
+        let bookmark = Bookmark::within(stores, &location);
+        let (mut first, mut second) = (Place::default(), Place::default());
+        bookmark.keep(&mut first).await.unwrap();
+        for _ in 0..2 {
+            let error = bookmark.keep(&mut second).await.unwrap_err().to_string();
+            assert!(error.contains("another attempt has written"), "{error}");
+        }
+        bookmark.keep(&mut first).await.unwrap();
+        assert_eq!(bookmark.read().await.unwrap().write, first.write);
     }
 }
