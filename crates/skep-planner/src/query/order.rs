@@ -3,7 +3,7 @@
 //! SORT BY promises an order within each reducer, and Hive prints the reducers one after another.
 //! So it is an order by reducer, then by the keys. With one reducer it is ORDER BY.
 
-use datafusion::logical_expr::SortExpr;
+use datafusion::logical_expr::{Expr, SortExpr, WindowFrameUnits, WindowFunctionDefinition};
 use itertools::Itertools;
 use skep_functions::Typed;
 use skep_hiveql::ast::{self, ExprKind, Literal};
@@ -63,6 +63,27 @@ pub(super) fn bind(
         }
     }
     Ok(Some(order))
+}
+
+/// Gives a window that has no ORDER BY the order of its subquery, where that decides the value.
+/// Scripts number rows so, with `DISTRIBUTE BY key SORT BY key, time`.
+pub(super) fn inherit(mut call: Expr, row_order: &[SortExpr]) -> Expr {
+    let Expr::WindowFunction(window) = &mut call else { return call };
+    let frame = &window.params.window_frame;
+    let follows_order = match &window.fun {
+        // For these, rows with no ORDER BY all tie.
+        WindowFunctionDefinition::WindowUDF(it) => {
+            !matches!(it.name(), "rank" | "dense_rank" | "percent_rank" | "cume_dist")
+        }
+        WindowFunctionDefinition::AggregateUDF(it) => {
+            matches!(it.name(), "collect_list" | "collect_set")
+                || !(frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded())
+        }
+    };
+    if follows_order && frame.units == WindowFrameUnits::Rows && window.params.order_by.is_empty() {
+        window.params.order_by = row_order.to_vec();
+    }
+    call
 }
 
 /// The number, if `expr` is one and `setting` makes it a position in the select list.

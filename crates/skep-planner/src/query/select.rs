@@ -127,12 +127,9 @@ pub(super) fn plan(
         having.subqueries,
         env.namer(),
     )?;
-    node = add_windows(
-        env,
-        node,
-        windows.into_iter().map(|(expr, slot)| (slot, expr)).collect(),
-        subqueries,
-    )?;
+    let row_order = if grouped { &[] } else { input_order.as_slice() };
+    let windows = windows.into_iter().map(|(call, slot)| (slot, order::inherit(call, row_order)));
+    node = add_windows(env, node, windows.collect(), subqueries)?;
     node = columns.add_to(node.filter(qualify.conditions));
     if let Some((rows, generated)) = rows {
         node = generated.add_to(node, rows, false);
