@@ -5,6 +5,7 @@
 //! run that executor's finished tasks again; it hears only that the running ones failed.
 //! Nor is it polled, which would write out all of DataFusion's settings for each task.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
@@ -60,7 +61,7 @@ impl Ballista {
         let running = manager.get_running_job_cache();
         let job =
             running.get(&id).ok_or_else(|| internal_datafusion_err!("a job did not start"))?;
-        Ok(Ledger(Arc::clone(&job.execution_graph)))
+        Ok(Ledger { graph: Arc::clone(&job.execution_graph), untold: Vec::new() })
     }
 
     /// Drops a job that has no running attempt left in its ledger.
@@ -82,11 +83,15 @@ fn nobody() -> ExecutorMetadata {
 }
 
 /// One job's graph in Ballista. Nothing else locks it until the job is forgotten.
-pub(super) struct Ledger(Arc<RwLock<ExecutionGraphBox>>);
+pub(super) struct Ledger {
+    graph: Arc<RwLock<ExecutionGraphBox>>,
+    /// Ballista looks at all tasks whenever it is told of some, so successes wait for a failure or the end.
+    untold: Vec<TaskStatus>,
+}
 
 impl Ledger {
     pub(super) fn queued(&self) -> usize {
-        self.0.try_read().map_or(0, |graph| graph.available_tasks())
+        self.graph.try_read().map_or(0, |graph| graph.available_tasks())
     }
 
     /// Binds the next queued task that is still `needed`, and returns it with its number.
@@ -95,7 +100,7 @@ impl Ledger {
         executor: &str,
         needed: impl Fn(usize) -> bool,
     ) -> Option<(usize, TaskKey)> {
-        let mut graph = self.0.try_write().ok()?;
+        let mut graph = self.graph.try_write().ok()?;
         let job_id = graph.job_id().clone();
         let stage = graph.fetch_running_stage(&[])?;
         let task = std::iter::from_fn(|| stage.pending.next_slice(1).pop()).find(|t| needed(*t))?;
@@ -106,32 +111,43 @@ impl Ledger {
         Some((task, TaskKey { job_id, stage_id: stage.stage_id, task_id }))
     }
 
-    pub(super) fn succeed(&self, key: &TaskKey) {
-        self.record(key, Status::Successful(SuccessfulTask::default()), usize::MAX);
+    pub(super) fn succeed(&mut self, key: &TaskKey) {
+        self.note(key, Status::Successful(SuccessfulTask::default()));
     }
 
     /// Queues the attempt's task again, unless that makes `limit` attempts that came to nothing.
-    pub(super) fn retry(&self, key: &TaskKey, limit: usize) -> bool {
+    pub(super) fn retry(&mut self, key: &TaskKey, limit: usize) -> bool {
         let failure = FailedTask {
             error: String::new(),
             retryable: true,
             count_to_failures: true,
             failed_reason: Some(FailedReason::IoError(IoError {})),
         };
-        self.record(key, Status::Failed(failure), limit)
+        self.note(key, Status::Failed(failure));
+        self.tell(limit)
     }
 
-    /// Returns whether the job can go on.
-    fn record(&self, key: &TaskKey, status: Status, limit: usize) -> bool {
-        let Ok(mut graph) = self.0.try_write() else { return false };
-        let status = TaskStatus {
+    fn note(&mut self, key: &TaskKey, status: Status) {
+        self.untold.push(TaskStatus {
             task_id: key.task_id as u32,
             job_id: key.job_id.to_string(),
             stage_id: key.stage_id as u32,
             status: Some(status),
             ..TaskStatus::default()
-        };
-        graph.update_task_status(&nobody(), vec![status], limit, 1).is_ok()
+        });
+    }
+
+    /// Returns whether the job can go on.
+    fn tell(&mut self, limit: usize) -> bool {
+        let Ok(mut graph) = self.graph.try_write() else { return false };
+        graph.update_task_status(&nobody(), take(&mut self.untold), limit, 1).is_ok()
             && !matches!(graph.status().status, Some(job_status::Status::Failed(_)))
+    }
+}
+
+impl Drop for Ledger {
+    fn drop(&mut self) {
+        // Ballista would dial the executor of an attempt that it takes for running.
+        self.tell(usize::MAX);
     }
 }

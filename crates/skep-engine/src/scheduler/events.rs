@@ -8,7 +8,7 @@ use datafusion::common::Result;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep_until};
 use tokio_util::task::TaskTracker;
 
 use super::Losses;
@@ -24,6 +24,8 @@ use crate::wire::protocol::Update;
 const TICK: Duration = Duration::from_millis(250);
 /// A round looks at every executor, so the events that came during one share the next.
 const EVENTS_IN_A_ROUND: usize = 1024;
+/// Scaling weighs every executor, and so rests for a millisecond for each this many of them.
+const EXECUTORS_FOR_A_REST: usize = 50;
 
 pub(super) enum Event {
     Submit { id: String, spec: Box<JobSpec>, done: Done },
@@ -56,6 +58,7 @@ impl EventLoop {
         let mut tick = interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut events = Vec::new();
+        let (mut rested, mut owes_scaling) = (Instant::now(), false);
         loop {
             tokio::select! {
                 1.. = inbox.recv_many(&mut events, EVENTS_IN_A_ROUND) => {
@@ -68,8 +71,15 @@ impl EventLoop {
                     state.expire();
                     state.double_stragglers();
                 }
+                () = sleep_until(rested.into()), if owes_scaling => {}
             }
-            self.state.lock().scale_up();
+            owes_scaling = Instant::now() < rested;
+            if !owes_scaling {
+                let mut state = self.state.lock();
+                state.scale_up();
+                let rest = state.executors.len() / EXECUTORS_FOR_A_REST;
+                rested = Instant::now() + Duration::from_millis(rest as u64);
+            }
             while self.state.lock().dispatch() {}
             self.carry_out_effects().await;
         }

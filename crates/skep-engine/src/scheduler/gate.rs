@@ -14,7 +14,7 @@ use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
-use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::sync::mpsc::{self, UnboundedSender, WeakUnboundedSender};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::body::Body;
@@ -103,10 +103,16 @@ impl Gate {
         order.encode().map_err(fail).ok()
     }
 
-    async fn listen(self, executor: String, mut updates: Streaming<Update>) {
+    /// The state drops `link` when it drops the executor.
+    async fn listen(
+        self,
+        executor: String,
+        link: WeakUnboundedSender<Outgoing>,
+        mut updates: Streaming<Update>,
+    ) {
         self.events.send(Event::Connected).ok();
         while let Ok(Some(update)) = updates.message().await
-            && self.state.lock().executors.contains_key(&executor)
+            && link.strong_count() > 0
         {
             self.events.send(Event::Update { executor: executor.clone(), update }).ok();
         }
@@ -121,8 +127,9 @@ impl StreamingService<Update> for Gate {
 
     fn call(&mut self, request: Request<Streaming<Update>>) -> Self::Future {
         let (sender, orders) = mpsc::unbounded_channel();
+        let link = sender.downgrade();
         ready(self.admit(request.metadata(), sender).map(|executor| {
-            tokio::spawn(self.clone().listen(executor.clone(), request.into_inner()));
+            tokio::spawn(self.clone().listen(executor.clone(), link, request.into_inner()));
             let gate = self.clone();
             let orders = UnboundedReceiverStream::new(orders)
                 .filter_map(move |order| ready(gate.encode(&executor, order).map(Ok)));

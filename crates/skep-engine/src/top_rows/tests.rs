@@ -133,11 +133,16 @@ async fn no_row_is_dropped_that_another_function_reads() {
 #[tokio::test]
 async fn short_of_memory_more_rows_are_sorted_and_the_result_is_the_same() {
     let session = rising(40_000);
-    for groups in ["n", "n / 4", "n % 9000", "g"] {
+    for (groups, expected) in [
+        ("n", 40_000..=40_000),
+        ("n % 9000", 9001..=40_000),
+        ("n / 4", 10_000..=11_000),
+        ("g", 10..=10),
+    ] {
         let config = Budget(4 << 20).fit(session.copied_config()).with_batch_size(1000);
         let (context, _) = Budget(4 << 20).context(config).unwrap();
-        let sql = first_rows("s", &format!("PARTITION BY {groups} ORDER BY n DESC"), "r = 1");
+        let sql = first_rows("n", &format!("PARTITION BY {groups} ORDER BY n DESC"), "r = 1");
         let sorted = check(&session, &sql, context).await.unwrap();
-        assert_eq!(sorted == 40_000, groups == "n" || groups == "n % 9000", "{sorted} of {sql}");
+        assert!(expected.contains(&sorted), "{sorted} of {sql}");
     }
 }
