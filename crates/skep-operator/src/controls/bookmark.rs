@@ -144,7 +144,8 @@ impl Bookmark {
         }
         if place.is_overtaken {
             let message = format!("another attempt has written to {} meanwhile", self.revisions);
-            return Err(Error::Unavailable(message));
+            // This kind calls for no retry and no clean-up, which would spoil the other's work.
+            return Err(Error::Invalid(message));
         }
         Ok(())
     }
@@ -157,8 +158,8 @@ impl Bookmark {
         loop {
             let mut place = self.read().await?;
             place.clean_up = Some(clean_up.or_earlier(place.clean_up));
-            // The write that `end` gave up on may land late.
             let kept = self.keep(&mut place).await;
+            // As in `settled`.
             if !place.is_overtaken {
                 return kept;
             }
@@ -177,7 +178,12 @@ impl Bookmark {
                 };
             place.done.extend(has_landed.then_some(statement));
             place.committing = None;
-            self.keep(&mut place).await?;
+            let kept = self.keep(&mut place).await;
+            // The write that `end` gave up on may land late.
+            if place.is_overtaken {
+                return self.read().await;
+            }
+            kept?;
         }
         Ok(place)
     }
@@ -403,8 +409,9 @@ mod tests {
         let (mut first, mut second) = (Place::default(), Place::default());
         bookmark.keep(&mut first).await.unwrap();
         for _ in 0..2 {
-            let error = bookmark.keep(&mut second).await.unwrap_err().to_string();
-            assert!(error.contains("another attempt has written"), "{error}");
+            let error = bookmark.keep(&mut second).await.unwrap_err();
+            assert!(error.to_string().contains("another attempt has written"), "{error}");
+            assert!(!crate::controls::calls_for_clean_up(&error));
         }
         bookmark.keep(&mut first).await.unwrap();
         assert_eq!(bookmark.read().await.unwrap().write, first.write);
