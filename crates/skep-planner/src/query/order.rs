@@ -76,7 +76,7 @@ pub(super) fn inherit(mut call: Expr, row_order: &[SortExpr]) -> Expr {
             !matches!(it.name(), "rank" | "dense_rank" | "percent_rank" | "cume_dist")
         }
         WindowFunctionDefinition::AggregateUDF(it) => {
-            matches!(it.name(), "collect_list" | "collect_set")
+            matches!(it.name().split('#').next(), Some("collect_list" | "collect_set"))
                 || !(frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded())
         }
     };
