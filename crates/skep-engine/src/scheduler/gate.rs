@@ -12,6 +12,7 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
+use socket2::SockRef;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{self, UnboundedSender, WeakUnboundedSender};
@@ -36,6 +37,8 @@ use crate::wire::protocol::{self, Order, Report, Update};
 /// An executor that leaves a ping unanswered for this long is taken for lost.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(25);
+/// A wide stage's executors all dial at once. Past the usual 128, some would wait for many seconds.
+const BACKLOG: i32 = 4096;
 
 pub(super) fn open(
     listener: TcpListener,
@@ -51,6 +54,7 @@ pub(super) fn open(
         let identity = Identity::from_pem(tls.certificate_pem, tls.key_pem);
         server = server.tls_config(ServerTlsConfig::new().identity(identity)).map_err(external)?;
     }
+    SockRef::from(&listener).listen(BACKLOG)?;
     let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
     let gate = Gate { state, events, stop: stop.clone() };
     tokio::spawn(async move {
