@@ -12,6 +12,7 @@ mod ranges;
 mod read;
 mod reader;
 mod scratch;
+mod varints;
 mod write;
 
 pub(crate) use index::encode_index;

@@ -1,11 +1,11 @@
 //! The sizes of an object's parts. A stage has one for each map and reducer, so they are kept packed.
 
-use std::iter::from_fn;
 use std::mem::replace;
 use std::ops::Range;
 
 use prost::Message;
-use prost::encoding::{decode_varint, encode_varint};
+
+use super::varints;
 
 /// One reducer's share of an object.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -26,16 +26,14 @@ pub(crate) struct Parts {
 
 impl Parts {
     pub(crate) fn iter(&self) -> impl Iterator<Item = Part> {
-        let mut rest = self.packed.as_slice();
-        let mut next = move || decode_varint(&mut rest).ok();
-        from_fn(move || Some(Part { length: next()?, bytes: next()?, rows: next()? }))
+        varints::unpack(&self.packed).map(|[length, bytes, rows]| Part { length, bytes, rows })
     }
 
     /// They saturate, since a report may claim anything.
     pub(crate) fn sums(&self) -> Sums {
         let mut total = Part::default();
-        let varints = self.packed.iter().filter(|byte| byte.is_ascii()).count();
-        let mut ends = Vec::with_capacity(varints / 3);
+        let numbers = self.packed.iter().filter(|byte| byte.is_ascii()).count();
+        let mut ends = Vec::with_capacity(numbers / 3);
         for Part { length, bytes, rows } in self.iter() {
             total.length = total.length.saturating_add(length);
             total.bytes = total.bytes.saturating_add(bytes);
@@ -48,10 +46,8 @@ impl Parts {
 
 impl FromIterator<Part> for Parts {
     fn from_iter<I: IntoIterator<Item = Part>>(parts: I) -> Self {
-        let mut packed = Vec::new();
-        let numbers = parts.into_iter().flat_map(|part| [part.length, part.bytes, part.rows]);
-        numbers.for_each(|number| encode_varint(number, &mut packed));
-        Self { packed }
+        let numbers: Vec<_> = parts.into_iter().map(|it| [it.length, it.bytes, it.rows]).collect();
+        Self { packed: varints::pack(numbers.into_iter()) }
     }
 }
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 use bytes::Bytes;
 use datafusion::common::{Result, internal_datafusion_err};
 use prost::Message;
-use prost::encoding::{decode_varint, encode_varint};
 
 use super::read::Segment;
+use super::varints;
 
 const SEPARATOR: &str = "\0";
 /// Stands in a location for the number of its task.
@@ -37,17 +37,8 @@ pub(super) struct Spans {
 
 impl Spans {
     pub(super) fn new(partition: usize, first_map: usize, ranges: &[Range<u64>]) -> Self {
-        let mut packed = Vec::with_capacity(ranges.len() * 8);
-        for range in ranges {
-            encode_varint(range.start, &mut packed);
-            encode_varint(range.end - range.start, &mut packed);
-        }
+        let packed = varints::pack(ranges.iter().map(|it| [it.start, it.end - it.start]));
         Self { partition: partition as u64, first_map: first_map as u64, packed: packed.into() }
-    }
-
-    fn iter(&self) -> impl Iterator<Item = (u64, u64)> {
-        let mut rest = &self.packed[..];
-        std::iter::from_fn(move || decode_varint(&mut rest).ok().zip(decode_varint(&mut rest).ok()))
     }
 }
 
@@ -78,8 +69,9 @@ impl Ranges {
         let objects: Vec<_> = objects.split(SEPARATOR).collect();
         let partitions = self.spans.iter().map(|spans| {
             let objects = objects.iter().enumerate().skip(spans.first_map as usize);
-            let ranges = objects.zip(spans.iter()).filter(|(_, (_, length))| *length > 0);
-            let segments = ranges.map(|((task, object), (start, length))| {
+            let ranges =
+                objects.zip(varints::unpack(&spans.packed)).filter(|(_, [_, length])| *length > 0);
+            let segments = ranges.map(|((task, object), [start, length])| {
                 let object = replace_last(object, TASK, &numbered(task));
                 Segment { object, start, end: start + length }
             });
