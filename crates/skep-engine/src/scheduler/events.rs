@@ -63,6 +63,10 @@ impl EventLoop {
             tokio::select! {
                 1.. = inbox.recv_many(&mut events, EVENTS_IN_A_ROUND) => {
                     for event in events.drain(..) {
+                        // Scaling must see a new stage before one executor takes all its tasks.
+                        if matches!(event, Event::Submit { .. }) {
+                            rested = Instant::now();
+                        }
                         self.handle(event).await;
                     }
                 }
