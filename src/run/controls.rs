@@ -79,12 +79,13 @@ impl Controlled<'_> {
                 self.notify(Occasion::Success, "It has finished", self.reports(&options).await);
             }
             Err(failure) => {
-                if let Some(bookmark) = self.machine.errand.bookmark.get() {
-                    bookmark.end(&options).await;
-                }
-                let calls_for_it = failure.downcast_ref().is_none_or(controls::calls_for_clean_up);
-                if running().is_some() && calls_for_it {
-                    self.clean_up().await?;
+                if failure.downcast_ref().is_none_or(controls::calls_for_clean_up) {
+                    if let Some(bookmark) = self.machine.errand.bookmark.get() {
+                        bookmark.end(&options).await;
+                    }
+                    if running().is_some() {
+                        self.clean_up().await?;
+                    }
                 }
                 if !failure.is::<Interrupted>() {
                     self.notify(Occasion::Failure, &failure.to_string(), Vec::new());

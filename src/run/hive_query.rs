@@ -90,7 +90,11 @@ async fn attempt(machine: &Machine, query: &HiveQuery) -> std::result::Result<()
             output: output.as_ref(),
             left: steps.len(),
         };
-        session.run(script, &mut listener).await?;
+        let outcome = session.run(script, &mut listener).await;
+        match bookmark {
+            Some(bookmark) => bookmark.conclude(outcome).await?,
+            None => outcome?,
+        }
         if let Some(output) = &output {
             machine.tell(format_args!("Wrote {}", output.location));
             *machine.errand.output.lock() = Some(output.location.to_string());

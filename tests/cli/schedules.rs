@@ -261,6 +261,41 @@ fn after_a_clean_up_a_rerun_neither_loses_rows_nor_doubles_them() {
 }
 
 #[test]
+fn a_script_that_another_machine_has_overtaken_neither_writes_on_nor_cleans_up() {
+    for (setting, next) in [
+        ("false", "INSERT INTO t VALUES (1)"),
+        ("true", "INSERT INTO t VALUES (1); !sh tell.sh"),
+        ("false", "CREATE TABLE u (n INT); INSERT INTO t VALUES (1)"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.rows("CREATE TABLE t (n INT)");
+        sandbox.write("tell.sh", "echo once >> told");
+        // The first to get here waits until the other has done the whole date.
+        let rival = format!(
+            "cd {}; mkdir other && HOME=$PWD/other SKEP_WAREHOUSE=$PWD/warehouse {} backfill \
+             --from 2026-03-01 --to 2026-03-01 -f manifests.yaml </dev/null >&2; cat",
+            sandbox.path("").display(),
+            binary().display()
+        );
+        let spec = format!(
+            r#"template: {{hiveQuery: {{retries: {{limit: 1, backoffSeconds: 1}},
+            onFailure: {{sql: "TRUNCATE TABLE t"}}, sql: "SET hive.cli.errors.ignore={setting};
+            SELECT TRANSFORM(1) USING 'sh {}'; {next}; INSERT INTO t VALUES (2)"}}}}"#,
+            sandbox.write("rival.sh", rival).display()
+        );
+        let run = || backfill(&sandbox, &schedule("a", &spec), "2026-03-01", "2026-03-01").output();
+        let error = failed(run().unwrap());
+        assert_contains(&error, "another attempt has written");
+        assert!(!error.contains("Retry"), "{error}");
+        succeeded(run().unwrap());
+        assert_eq!(sandbox.rows("SELECT n FROM t ORDER BY n"), "1\n2\n", "{next}");
+        if next.contains("tell.sh") {
+            assert_eq!(fs::read_to_string(sandbox.path("told")).unwrap(), "once\n");
+        }
+    }
+}
+
+#[test]
 fn a_step_past_its_deadline_has_time_to_clean_up_and_stops_no_other() {
     let sandbox = Sandbox::new();
     let manifest = schedule(

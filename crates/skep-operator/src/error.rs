@@ -33,6 +33,9 @@ pub enum Error {
     Stopped { reason: Reason, message: String },
     #[error("another operator has taken the run over")]
     TakenOver,
+    /// Another attempt at the same script has moved its bookmark, in this folder.
+    #[error("another attempt has written to {0} meanwhile")]
+    Overtaken(String),
 }
 
 impl Error {
@@ -46,6 +49,7 @@ impl Error {
         match self {
             Self::Invalid(_) => Reason::InvalidSpec,
             Self::Storage(_) => Reason::StorageError,
+            Self::Overtaken(_) => Reason::Interrupted,
             Self::Stopped { reason, .. } => *reason,
             Self::Script(error) => match error.kind() {
                 ErrorKind::Syntax => Reason::SyntaxError,

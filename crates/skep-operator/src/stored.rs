@@ -47,15 +47,15 @@ pub async fn read_latest<T: DeserializeOwned>(
         let files = stores.list(folder).await?;
         let number = |file: &DataFile| file.location.name().strip_suffix(".json")?.parse().ok();
         let Some(latest) = files.iter().filter_map(number).max() else { return Ok(None) };
-        // If it is gone, a later one has come.
+        // If it is empty, a later one has come.
         if let Some(content) = read(stores, &revision_file(folder, latest)).await? {
             return Ok(Some((latest, content)));
         }
     }
 }
 
-/// Returns `false` if the revision is there with other content. A writer that slept while another
-/// went on meets that, or has a low number and so hides nothing.
+/// Returns `false` if another writer has taken the number. The revision before is emptied and not
+/// removed, so a writer that slept while another went on meets that however far behind it is.
 pub async fn write_revision(
     stores: &Stores,
     folder: &Location,
@@ -67,11 +67,10 @@ pub async fn write_revision(
     if !stores.create(&file, json.clone()).await? && stores.get(&file).await? != Some(json) {
         return Ok(false);
     }
-    let outdated = revision.checked_sub(1).filter(|before| *before > 0);
-    if let Err(error) =
-        stores.delete(outdated.map(|it| revision_file(folder, it)).into_iter().collect()).await
+    if revision > 1
+        && let Err(error) = write(stores, &revision_file(folder, revision - 1), ()).await
     {
-        tracing::warn!(%error, "cannot remove an old revision");
+        tracing::warn!(%error, "cannot empty an old revision");
     }
     Ok(true)
 }
@@ -82,12 +81,14 @@ mod tests {
     use crate::record::Folder;
 
     #[tokio::test]
-    async fn a_late_write_is_never_read() {
+    async fn a_late_write_is_refused() {
         let Folder { stores, location } = Folder::in_memory();
-        for (revision, content) in [(9, "a"), (10, "b"), (11, "c"), (10, "late")] {
-            write_revision(&stores, &location, revision, content).await.unwrap();
+        for (revision, content) in [(9, "a"), (10, "b"), (11, "c")] {
+            assert!(write_revision(&stores, &location, revision, content).await.unwrap());
         }
-        assert!(!write_revision(&stores, &location, 11, "late").await.unwrap());
+        for revision in 9..=11 {
+            assert!(!write_revision(&stores, &location, revision, "late").await.unwrap());
+        }
         assert!(write_revision(&stores, &location, 11, "c").await.unwrap());
         assert_eq!(read_latest(&stores, &location).await.unwrap(), Some((11, "c".to_owned())));
     }

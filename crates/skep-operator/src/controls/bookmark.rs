@@ -142,12 +142,23 @@ impl Bookmark {
                 stored::write_revision(&self.stores, &self.revisions, place.revision, &*place);
             place.is_overtaken = !kept.await?;
         }
-        if place.is_overtaken {
-            let message = format!("another attempt has written to {} meanwhile", self.revisions);
-            // This kind calls for no retry and no clean-up, which would spoil the other's work.
-            return Err(Error::Invalid(message));
+        if place.is_overtaken { Err(self.overtaken()) } else { Ok(()) }
+    }
+
+    fn overtaken(&self) -> Error {
+        Error::Overtaken(self.revisions.to_string())
+    }
+
+    /// How a script's attempt has ended. Another attempt may be why it failed, in whatever words,
+    /// and a session that ignores errors ends well even so.
+    pub async fn conclude(&self, outcome: skep_session::Result<()>) -> Result<()> {
+        let mut place = self.place.lock().await;
+        if outcome.is_err()
+            && let Ok(Ok(latest)) = tokio::time::timeout(STORE_PATIENCE, self.read()).await
+        {
+            place.is_overtaken |= latest.revision > place.revision;
         }
-        Ok(())
+        if place.is_overtaken { Err(self.overtaken()) } else { Ok(outcome?) }
     }
 
     pub(super) fn keeping_tables(&self, catalog: Catalog) -> Catalog {
@@ -256,7 +267,8 @@ impl Bookmark {
         }
     }
 
-    /// For a caller whose own listener calls [`Self::started`] and [`Self::finished`].
+    /// For a caller whose own listener calls [`Self::started`] and [`Self::finished`], and which
+    /// then calls [`Self::conclude`].
     pub fn attach(self: &Arc<Self>, session: &mut Session, steps: &[Step]) {
         self.keep_tables_of(session, steps);
         session.set_gate(self.clone());
@@ -271,7 +283,7 @@ impl Bookmark {
     ) -> Result<()> {
         self.take_up(self.settled(session.catalog()).await?).await?;
         session.set_gate(Arc::new(Gates(self.clone(), session.catalog().gate())));
-        Ok(session.run(script, &mut Skipping(self, listener)).await?)
+        self.conclude(session.run(script, &mut Skipping(self, listener)).await).await
     }
 
     pub async fn started(&self, step: &Step) -> Flow {
@@ -280,7 +292,7 @@ impl Bookmark {
             place.passed_over.push(unfinished);
         }
         let is_past = step.effect == Effect::Read && !place.ahead.is_empty();
-        if is_past || cross_off(&mut place.ahead, step) {
+        if place.is_overtaken || is_past || cross_off(&mut place.ahead, step) {
             return Flow::Skip;
         }
         place.running = step.effect.writes().then(|| (Statement::of(step), step.effect));

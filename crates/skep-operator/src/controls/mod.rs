@@ -44,9 +44,9 @@ pub fn is_worth_retrying(error: &Error) -> bool {
         )
 }
 
-/// A run that was refused has done nothing, and what its clean-up removed would be another's.
+/// What the clean-up of a run that was refused or overtaken removed would be another's.
 pub fn calls_for_clean_up(error: &Error) -> bool {
-    error.reason() != Reason::InvalidSpec
+    error.reason() != Reason::InvalidSpec && !matches!(error, Error::Overtaken(_))
 }
 
 pub fn deadline_exceeded(limit: i32) -> Error {

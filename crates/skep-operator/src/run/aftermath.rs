@@ -19,12 +19,15 @@ const FAILED: &str = "FAILED: ";
 impl Run {
     /// Runs `onFailure`. An operator that takes over meanwhile finds the failure in the status.
     pub(super) async fn clean_up(&self, failure: &Error, options: SessionOptions) {
+        if !controls::calls_for_clean_up(failure) {
+            return;
+        }
         let step = self.operator.bookmark_of(&self.resource);
         if let Some(step) = &step {
             step.end(&options).await;
         }
         let Some(script) = &self.resource.spec.controls.on_failure else { return };
-        if self.running_time().is_none() || !controls::calls_for_clean_up(failure) {
+        if self.running_time().is_none() {
             return;
         }
         let (_, message) = failure.failure();
