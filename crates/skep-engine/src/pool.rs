@@ -17,6 +17,11 @@ use crate::memory::size;
 
 /// The sort-merge join spills when it is refused, though it does not say so.
 const MERGE_JOIN: &str = "SMJStream";
+/// A map's aggregation passes its groups on when it is refused, and begins anew.
+const MAP_AGGREGATION: &str = "PartialHashAggregateStream";
+/// With keys in no order, it has given up long before this. So its keys come in runs, or a few are
+/// common, and a table that outgrows the processor's cache would merge few more rows.
+const MAP_AGGREGATION_BYTES: usize = 32 << 20;
 
 /// The refusal of an operator that cannot spill. On DataFusion's own error for that, a nested loop
 /// join would run its left side again, and an outer one then gives wrong rows.
@@ -65,6 +70,10 @@ impl SpillPool {
         if !spills(reservation.consumer()) {
             let taken = held.pinned + held.spillable.min(for_spillers);
             return taken.saturating_add(more) <= self.size.saturating_add(self.size / 4);
+        }
+        if own > MAP_AGGREGATION_BYTES && reservation.consumer().name().starts_with(MAP_AGGREGATION)
+        {
+            return reservation.size() == 0;
         }
         // An operator that holds nothing has nothing to spill, and one that holds little would
         // write a file for every batch.
@@ -137,6 +146,16 @@ mod tests {
         let pool = pool();
         let sorts: Vec<_> = (0..50).map(|_| sort(&pool)).collect();
         assert_eq!((0..).take_while(|_| sorts[0].try_grow(10).is_ok()).count(), 40);
+    }
+
+    #[test]
+    fn a_maps_aggregation_stays_small_in_any_pool() {
+        let pool: Arc<dyn MemoryPool> = Arc::new(SpillPool::new(1 << 40, 1));
+        let consumer = MemoryConsumer::new(format!("{MAP_AGGREGATION}[0]")).with_can_spill(true);
+        let groups = consumer.register(&pool);
+        groups.try_grow(MAP_AGGREGATION_BYTES).unwrap();
+        assert!(matches!(groups.try_grow(1), Err(DataFusionError::ResourcesExhausted(_))));
+        sort(&pool).try_grow(4 * MAP_AGGREGATION_BYTES).unwrap();
     }
 
     #[test]
