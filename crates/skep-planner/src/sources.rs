@@ -14,6 +14,8 @@ const VIRTUAL_COLUMNS: [&str; 3] = ["row__id", "input__file__name", "block__offs
 
 /// A table too large to measure quickly is taken for the largest in the query.
 const ASSUMED_ROWS: u64 = 1 << 32;
+/// Each takes a request to the store.
+const TABLES_AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Sources {
@@ -72,23 +74,29 @@ impl Sources {
     async fn open(planner: &Planner<'_>, mut mentions: Mentions) -> Result<Sources> {
         let mut sources = Sources::default();
         let mut seen = HashSet::new();
-        while let Some(name) = mentions.tables.pop() {
-            if !seen.insert(name.clone()) {
-                continue;
-            }
-            if let Some(table) = planner.tables.open(&name.database, &name.table).await? {
-                let view = view_query(&table)?;
-                if let Some((query, database)) = &view {
-                    mentions.database.clone_from(database);
-                    mentions.query(query);
+        while !mentions.tables.is_empty() {
+            let some = mentions.tables.len().saturating_sub(TABLES_AT_ONCE);
+            let mut names = mentions.tables.split_off(some);
+            names.reverse();
+            names.retain(|name| seen.insert(name.clone()));
+            let opening: Vec<_> =
+                names.iter().map(|it| planner.tables.open(&it.database, &it.table)).collect();
+            let opened = futures::future::join_all(opening).await;
+            for (name, table) in names.into_iter().zip(opened) {
+                if let Some(table) = table? {
+                    let view = view_query(&table)?;
+                    if let Some((query, database)) = &view {
+                        mentions.database.clone_from(database);
+                        mentions.query(query);
+                    }
+                    let size = Size { rows: ASSUMED_ROWS, columns: Vec::new() };
+                    sources.opened.insert(name, Opened { table, size, view });
+                } else if !mentions.ctes.contains(&name.table)
+                    && !sources.alternatives.contains_key(&name.database)
+                {
+                    let names = planner.tables.names(&name.database).await.unwrap_or_default();
+                    sources.alternatives.insert(name.database, names);
                 }
-                let size = Size { rows: ASSUMED_ROWS, columns: Vec::new() };
-                sources.opened.insert(name, Opened { table, size, view });
-            } else if !mentions.ctes.contains(&name.table)
-                && !sources.alternatives.contains_key(&name.database)
-            {
-                let names = planner.tables.names(&name.database).await.unwrap_or_default();
-                sources.alternatives.insert(name.database, names);
             }
         }
         mentions.hinted.iter().for_each(|table| planner.tables.hint_map_join(table));

@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, Statistics, internal_datafusion_err};
@@ -16,6 +17,8 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties,
     StatisticsArgs,
 };
+use futures::stream::BoxStream;
+use parking_lot::Mutex;
 use prost::Message;
 use skep_catalog::Stores;
 
@@ -25,6 +28,8 @@ use crate::operators::Plan;
 
 /// How many full requests the partitions of one reader have under way, together.
 const REQUESTS: usize = 6;
+/// A task fetches an input of up to this size before an operator asks for it.
+const EARLY_BYTES: u64 = 4 << 20;
 
 /// How a stage's output is divided into the partitions of its reader.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +62,18 @@ enum Source {
 #[derive(Debug)]
 pub(crate) struct ExchangeReadExec {
     source: Source,
+    early: Early,
     properties: Arc<PlanProperties>,
+}
+
+/// Requests that are under way for partitions that have not begun.
+#[derive(Default)]
+struct Early(Mutex<HashMap<usize, BoxStream<'static, Result<Bytes>>>>);
+
+impl fmt::Debug for Early {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Early")
+    }
 }
 
 impl ExchangeReadExec {
@@ -103,7 +119,7 @@ impl ExchangeReadExec {
         let partitioning = Partitioning::UnknownPartitioning(partitions);
         let (emission, bounds) = (EmissionType::Incremental, Boundedness::Bounded);
         let properties = PlanProperties::new(equivalences, partitioning, emission, bounds);
-        Self { source, properties: Arc::new(properties) }
+        Self { source, early: Early::default(), properties: Arc::new(properties) }
     }
 
     /// The output that this reads, if its reducers may still be merged.
@@ -143,22 +159,42 @@ impl ExchangeReadExec {
     /// The reader for a task that executes only the `wanted` partitions.
     pub(crate) fn only(&self, wanted: &[usize]) -> Self {
         let source = Source::Task(self.ranges(wanted.iter().copied()), OnceLock::new());
-        Self { source, properties: Arc::clone(&self.properties) }
+        Self { source, early: Early::default(), properties: Arc::clone(&self.properties) }
     }
 
-    /// The segments of a partition, and how many partitions have any.
-    fn segments(&self, partition: usize) -> Result<(Vec<Segment>, usize)> {
-        let Source::Task(ranges, unpacked) = &self.source else {
-            return self.only(&[partition]).segments(partition);
+    /// The segments of each partition that has any. `None` in the driver.
+    fn unpacked(&self) -> Result<Option<&HashMap<usize, Vec<Segment>>>> {
+        let Source::Task(ranges, unpacked) = &self.source else { return Ok(None) };
+        if unpacked.get().is_none() {
+            unpacked.set(ranges.unpack()?.into_iter().collect()).ok();
+        }
+        Ok(unpacked.get())
+    }
+
+    /// The bytes of a partition, whose requests start at once.
+    fn fetch(
+        &self,
+        partition: usize,
+        stores: Arc<Stores>,
+    ) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let Some(all) = self.unpacked()? else {
+            return self.only(&[partition]).fetch(partition, stores);
         };
-        let all = match unpacked.get() {
-            Some(all) => all,
-            None => {
-                let all = ranges.unpack()?.into_iter().collect();
-                unpacked.get_or_init(|| all)
+        let segments = all.get(&partition).cloned().unwrap_or_default();
+        Ok(read::fetch(stores, segments, REQUESTS.div_ceil(all.len().max(1))))
+    }
+
+    /// Starts to fetch a task's input, if it is small.
+    pub(crate) fn prefetch(&self, stores: &Arc<Stores>) -> Result<()> {
+        let Some(all) = self.unpacked()? else { return Ok(()) };
+        let bytes: u64 = all.values().flatten().map(|it| it.end - it.start).sum();
+        if bytes <= EARLY_BYTES && all.len() <= REQUESTS {
+            for &partition in all.keys() {
+                let chunks = self.fetch(partition, Arc::clone(stores))?;
+                self.early.0.lock().insert(partition, chunks);
             }
-        };
-        Ok((all.get(&partition).cloned().unwrap_or_default(), all.len()))
+        }
+        Ok(())
     }
 }
 
@@ -216,8 +252,8 @@ impl ExecutionPlan for ExchangeReadExec {
     ) -> Result<SendableRecordBatchStream> {
         let stores = context.session_config().get_extension::<Stores>();
         let stores = stores.ok_or_else(|| internal_datafusion_err!("the task has no stores"))?;
-        let (segments, in_use) = self.segments(partition)?;
-        let chunks = read::fetch(stores, segments, REQUESTS.div_ceil(in_use.max(1)));
+        let early = self.early.0.lock().remove(&partition);
+        let chunks = early.map_or_else(|| self.fetch(partition, stores), Ok)?;
         Ok(make_cooperative(read::batches(
             chunks,
             self.schema(),

@@ -24,7 +24,7 @@ use crate::error::external;
 const FRAME_ROWS: usize = 2048;
 /// Of a value whose type has no fixed width.
 const ASSUMED_WIDTH: usize = 32;
-/// Larger objects go up in parts of this size, two at a time.
+/// Objects that exceed the allowance go up in parts of this size, at least two at a time.
 const UPLOAD_PART_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Default)]
@@ -193,15 +193,18 @@ impl Shuffler {
         let (store, path) = stores.resolve(object).map_err(external)?;
         let failed = |error| external(skep_catalog::Error::store(object, error));
         let length: u64 = self.reducers.iter().map(|reducer| reducer.part.length).sum();
-        if length <= UPLOAD_PART_BYTES as u64 {
-            store.put(&path, self.into_bytes()?.into()).await.map_err(failed)?;
+        let parts = self.allowance / UPLOAD_PART_BYTES;
+        if length <= (parts.max(1) * UPLOAD_PART_BYTES) as u64 {
+            let pieces =
+                self.into_pieces().filter(|piece| !piece.as_ref().is_ok_and(Bytes::is_empty));
+            store.put(&path, pieces.collect::<Result<_>>()?).await.map_err(failed)?;
             return Ok(());
         }
         let upload = store.put_multipart(&path).await.map_err(failed)?;
         let mut upload = WriteMultipart::new_with_chunk_size(upload, UPLOAD_PART_BYTES);
         let sent: Result<()> = async {
             for piece in self.into_pieces() {
-                upload.wait_for_capacity(2).await.map_err(failed)?;
+                upload.wait_for_capacity(parts.max(2)).await.map_err(failed)?;
                 upload.put(piece?);
             }
             upload.wait_for_capacity(0).await.map_err(failed)

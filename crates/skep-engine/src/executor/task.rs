@@ -3,6 +3,8 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, exec_err};
 use datafusion::execution::{SessionStateDefaults, TaskContext};
 use datafusion::physical_plan::Partitioning;
@@ -10,14 +12,14 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use futures::{FutureExt, TryStreamExt};
 use skep_catalog::{Location, Stores};
 use skep_mapreduce::{SideFileCache, TasksExec};
-use skep_tables::Counters;
+use skep_tables::{Counters, ScanExec};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{describe, external, is_out_of_memory, is_transient};
-use crate::exchange::{Shuffler, encode_index};
+use crate::exchange::{ExchangeReadExec, Shuffler, encode_index};
 use crate::key_filters::add_key_filters;
 use crate::memory::{Budget, MIB};
-use crate::operators::{KEYS_SHARE, bound_memory};
+use crate::operators::{KEYS_SHARE, Plan, bound_memory};
 use crate::wire::protocol::{Assignment, MAX_INLINE_BYTES, Outcome, Report};
 use crate::{planning, wire};
 
@@ -25,6 +27,8 @@ use crate::{planning, wire};
 const MAX_OUTPUT_BUFFER: u64 = 32 * MIB;
 /// Keeps a report within what the scheduler accepts.
 const MAX_ERROR_BYTES: usize = 1 << 20;
+/// How many of a task's inputs are fetched before their turn, which bounds their memory.
+const EARLY_INPUTS: usize = 8;
 
 /// What all tasks of an executor share.
 pub(super) struct Worker {
@@ -117,8 +121,26 @@ impl Worker {
         Ok(Outcome::Succeeded)
     }
 
+    /// A join asks for one input after the other, and would wait for the store each time. The
+    /// requests for footers end when the result is dropped.
+    fn prefetch(&self, plan: &Plan) -> Result<Vec<SpawnedTask<()>>> {
+        let (mut footers, mut inputs) = (Vec::new(), 0);
+        plan.apply(|node| {
+            if let Some(exchange) = node.downcast_ref::<ExchangeReadExec>() {
+                exchange.prefetch(&self.stores)?;
+            } else if let Some(scan) = node.downcast_ref::<ScanExec>() {
+                footers.extend(scan.prefetch_footers(&self.stores));
+            }
+            inputs += usize::from(node.children().is_empty());
+            let is_enough = inputs >= EARLY_INPUTS;
+            Ok(if is_enough { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+        })?;
+        Ok(footers)
+    }
+
     async fn compute(&self, task: &Assignment, context: Arc<TaskContext>) -> Result<Shuffler> {
         let root = wire::decode_plan(&task.plan, &self.functions)?;
+        let _footers = self.prefetch(&root)?;
         let exchange = root.downcast_ref::<RepartitionExec>();
         let (plan, keys, reducers) = match exchange.map(|e| (e.input(), e.partitioning())) {
             Some((input, Partitioning::Hash(keys, reducers))) => (input, keys.clone(), *reducers),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use datafusion::common::config::ConfigOptions;
+use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, Statistics, internal_datafusion_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -22,7 +23,7 @@ use datafusion::physical_plan::{
 };
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_catalog::{Buckets, FileSource};
+use skep_catalog::{Buckets, FileSource, Stores};
 use skep_formats::{Footer, ReadRequest};
 use skep_types::{Column, Zone, schema};
 
@@ -32,6 +33,8 @@ use super::keys::JoinKeys;
 use super::pruning::{Containers, Pruner};
 use super::split::{self, Split};
 use super::{partitions, reader, statistics};
+
+const EARLY_FOOTERS: usize = 4;
 
 /// What is read from each split.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -250,6 +253,17 @@ impl ScanExec {
         }
         let task = partition.checked_sub(self.first_task).and_then(|task| self.tasks.get(task));
         Ok(task.map(Vec::as_slice).unwrap_or_default())
+    }
+
+    /// Starts to read the footers of its first files. If one fails, the scan reads it again.
+    pub fn prefetch_footers(&self, stores: &Arc<Stores>) -> Vec<SpawnedTask<()>> {
+        let blocks = self.tasks.iter().flatten().filter(|split| split.rows.is_some());
+        let files = blocks.map(|split| &split.file).dedup_by(|a, b| Arc::ptr_eq(a, b));
+        let read = |file: &Arc<ScanFile>| {
+            let (opened, file) = (file.open(&self.scan.source, stores).ok()?, Arc::clone(file));
+            Some(SpawnedTask::spawn(async move { drop(file.footer(&opened, true).await) }))
+        };
+        files.take(EARLY_FOOTERS).filter_map(read).collect()
     }
 
     /// Whether it has any bounds to compare a filter with.

@@ -35,6 +35,8 @@ const MALFORMED: &str = "malformed fields";
 /// Splits are opened ahead of their turn, to hide the store's latency, within these bounds.
 const BYTES_OPEN: Range<u64> = 16 << 20..64 << 20;
 const SPLITS_OPEN: u64 = 16;
+/// More than that are open if each can have this much, since narrow ones are read in no time.
+const SPLIT_BYTES: u64 = 3 << 19;
 const LOCAL_SPLITS_OPEN: u64 = 2;
 /// Between those bounds, they take one part in so many of a partition's memory.
 const OPEN_SHARE: usize = 12;
@@ -92,7 +94,7 @@ fn bytes_open(context: &TaskContext) -> u64 {
 fn open_ahead(reader: Arc<Reader>, splits: Vec<Split>, bytes: u64) -> Batches {
     let opening = splits.into_iter().map(move |split| {
         let is_local = split.file.data.location.bucket().is_none();
-        let most = if is_local { LOCAL_SPLITS_OPEN } else { SPLITS_OPEN };
+        let most = if is_local { LOCAL_SPLITS_OPEN } else { SPLITS_OPEN.max(bytes / SPLIT_BYTES) };
         (split.fetched().max(bytes / most), start(Arc::clone(&reader).batches(split)))
     });
     stream::once(async move { read_ahead(opening, bytes) }).flatten().try_flatten().boxed()
