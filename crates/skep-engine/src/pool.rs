@@ -4,6 +4,7 @@
 //! and lets them starve those that cannot. Here a refusal almost always means "spill": an operator
 //! that could only fail is refused only once such operators hold half of the pool.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use datafusion::common::{DataFusionError, Result};
@@ -48,6 +49,8 @@ pub(crate) struct SpillPool {
 struct Held {
     spillable: usize,
     pinned: usize,
+    /// The consumers whose last request was refused.
+    refused: HashSet<usize>,
 }
 
 impl Held {
@@ -71,7 +74,11 @@ impl SpillPool {
             let taken = held.pinned + held.spillable.min(for_spillers);
             return taken.saturating_add(more) <= self.size.saturating_add(self.size / 4);
         }
-        if own > MAP_AGGREGATION_BYTES && reservation.consumer().name().starts_with(MAP_AGGREGATION)
+        // Once emptied it asks for the buffers that it keeps, and would fail on a second refusal.
+        let consumer = reservation.consumer();
+        if own > MAP_AGGREGATION_BYTES
+            && consumer.name().starts_with(MAP_AGGREGATION)
+            && !held.refused.contains(&consumer.id())
         {
             return reservation.size() == 0;
         }
@@ -99,12 +106,15 @@ impl MemoryPool for SpillPool {
     }
 
     fn shrink(&self, reservation: &MemoryReservation, less: usize) {
-        *self.held.lock().by(reservation.consumer()) -= less;
+        let mut held = self.held.lock();
+        held.refused.remove(&reservation.consumer().id());
+        *held.by(reservation.consumer()) -= less;
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, more: usize) -> Result<()> {
         let mut held = self.held.lock();
         if more > 0 && !self.allows(&held, reservation, more) {
+            held.refused.insert(reservation.consumer().id());
             let needed = size(reservation.size().saturating_add(more) as u64);
             let name = reservation.consumer().name();
             let message = format!("{name} needs {needed}, which {self} cannot spare");
@@ -113,6 +123,7 @@ impl MemoryPool for SpillPool {
                 false => external(OutOfMemory(message)),
             });
         }
+        held.refused.remove(&reservation.consumer().id());
         *held.by(reservation.consumer()) += more;
         Ok(())
     }
@@ -155,6 +166,8 @@ mod tests {
         let groups = consumer.register(&pool);
         groups.try_grow(MAP_AGGREGATION_BYTES).unwrap();
         assert!(matches!(groups.try_grow(1), Err(DataFusionError::ResourcesExhausted(_))));
+        groups.try_grow(1).expect("a second refusal would be fatal");
+        groups.try_grow(1).unwrap_err();
         sort(&pool).try_grow(4 * MAP_AGGREGATION_BYTES).unwrap();
     }
 
