@@ -79,8 +79,14 @@ impl Controlled<'_> {
                 self.notify(Occasion::Success, "It has finished", self.reports(&options).await);
             }
             Err(failure) => {
-                if failure.downcast_ref().is_none_or(controls::calls_for_clean_up) {
-                    if let Some(bookmark) = self.machine.errand.bookmark.get() {
+                let bookmark = self.machine.errand.bookmark.get();
+                let is_overtaken = match bookmark {
+                    Some(bookmark) => bookmark.is_overtaken().await,
+                    None => false,
+                };
+                if !is_overtaken && failure.downcast_ref().is_none_or(controls::calls_for_clean_up)
+                {
+                    if let Some(bookmark) = bookmark {
                         bookmark.end(&options).await;
                     }
                     if running().is_some() {

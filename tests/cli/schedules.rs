@@ -296,6 +296,31 @@ fn a_script_that_another_machine_has_overtaken_neither_writes_on_nor_cleans_up()
 }
 
 #[test]
+fn an_overtaken_script_does_not_clean_up_after_its_deadline_either() {
+    let sandbox = Sandbox::new();
+    sandbox.rows("CREATE TABLE t (n INT)");
+    let manifest = |deadline: u32, sql: &str| {
+        let spec = format!(
+            r#"template: {{hiveQuery: {{activeDeadlineSeconds: {deadline},
+            onFailure: {{sql: "TRUNCATE TABLE t"}}, sql: "{sql} INSERT INTO t VALUES (1)"}}}}"#
+        );
+        schedule("a", &spec)
+    };
+    let stuck = format!("touch {}; exec sleep 600", sandbox.path("begun").display());
+    let stuck =
+        format!("SELECT TRANSFORM(1) USING 'sh {}';", sandbox.write("stuck.sh", stuck).display());
+    let mut first = backfill(&sandbox, &manifest(10, &stuck), "2026-03-01", "2026-03-01");
+    let mut first = first.stderr(Stdio::piped()).spawn().unwrap();
+    while !sandbox.path("begun").exists() && first.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let mut second = backfill(&sandbox, &manifest(600, ""), "2026-03-01", "2026-03-01");
+    succeeded(second.env("HOME", sandbox.path("other")).output().unwrap());
+    assert_contains(&failed(first.wait_with_output().unwrap()), "still running after");
+    assert_eq!(sandbox.rows("SELECT n FROM t"), "1\n");
+}
+
+#[test]
 fn a_step_past_its_deadline_has_time_to_clean_up_and_stops_no_other() {
     let sandbox = Sandbox::new();
     let manifest = schedule(

@@ -43,10 +43,15 @@ pub async fn read_latest<T: DeserializeOwned>(
     stores: &Stores,
     folder: &Location,
 ) -> Result<Option<(u64, T)>> {
+    let mut emptied = None;
     loop {
         let files = stores.list(folder).await?;
         let number = |file: &DataFile| file.location.name().strip_suffix(".json")?.parse().ok();
         let Some(latest) = files.iter().filter_map(number).max() else { return Ok(None) };
+        if emptied.replace(latest) == Some(latest) {
+            let message = format!("{folder} was partly removed; start the date over");
+            return Err(Error::Invalid(message));
+        }
         // If it is empty, a later one has come.
         if let Some(content) = read(stores, &revision_file(folder, latest)).await? {
             return Ok(Some((latest, content)));
@@ -91,5 +96,8 @@ mod tests {
         }
         assert!(write_revision(&stores, &location, 11, "c").await.unwrap());
         assert_eq!(read_latest(&stores, &location).await.unwrap(), Some((11, "c".to_owned())));
+        stores.delete(vec![revision_file(&location, 11)]).await.unwrap();
+        let error = read_latest::<String>(&stores, &location).await.unwrap_err();
+        assert!(error.to_string().contains("partly removed"), "{error}");
     }
 }

@@ -61,6 +61,9 @@ struct Place {
     /// Set once another attempt has written the next revision. Nothing may follow from this one.
     #[serde(skip)]
     is_overtaken: bool,
+    /// Whether an attempt has begun from here.
+    #[serde(skip)]
+    is_taken_up: bool,
     /// The number of the file that this was read from or kept in.
     #[serde(skip)]
     revision: u64,
@@ -152,13 +155,22 @@ impl Bookmark {
     /// How a script's attempt has ended. Another attempt may be why it failed, in whatever words,
     /// and a session that ignores errors ends well even so.
     pub async fn conclude(&self, outcome: skep_session::Result<()>) -> Result<()> {
+        let is_overtaken = match outcome {
+            Ok(()) => self.place.lock().await.is_overtaken,
+            Err(_) => self.is_overtaken().await,
+        };
+        if is_overtaken { Err(self.overtaken()) } else { Ok(outcome?) }
+    }
+
+    /// Whether another attempt has written since this one began, as far as the store tells.
+    pub async fn is_overtaken(&self) -> bool {
         let mut place = self.place.lock().await;
-        if outcome.is_err()
+        if place.is_taken_up
             && let Ok(Ok(latest)) = tokio::time::timeout(STORE_PATIENCE, self.read()).await
         {
             place.is_overtaken |= latest.revision > place.revision;
         }
-        if place.is_overtaken { Err(self.overtaken()) } else { Ok(outcome?) }
+        place.is_overtaken
     }
 
     pub(super) fn keeping_tables(&self, catalog: Catalog) -> Catalog {
@@ -215,7 +227,7 @@ impl Bookmark {
                 "the statement at line {line} may have taken effect; {WAY_OUT}"
             )));
         }
-        place.ahead = place.done.clone();
+        (place.ahead, place.is_taken_up) = (place.done.clone(), true);
         *self.place.lock().await = place;
         Ok(())
     }
